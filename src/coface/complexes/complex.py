@@ -1,0 +1,327 @@
+"""One class for a complex, a batch of them and a whole packed data set."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, TypeVar, cast
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from coface import ops
+from coface.ops import Operator, Product, Segments, Sparse
+from coface.ops.jit import compiled
+
+Side = Literal["lower", "upper"]
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class Faces(NamedTuple):
+    """The faces of one rank's cells: cell ``c`` has ``index[ptr[c]:ptr[c + 1]]``.
+
+    A simplex lists the face without its last vertex first. A polygon lists its edges as it walks
+    them. ``ptr`` and ``index`` are int32, ``sign`` is int8.
+    """
+
+    ptr: NDArray
+    index: NDArray  # type: ignore[assignment]
+    sign: NDArray
+
+    @classmethod
+    def of_simplices(cls, faces: NDArray) -> Faces:
+        """Orient simplices, ``[cells, rank + 1]``, by their ascending vertices."""
+        count, size = faces.shape
+        signs = ((-1) ** np.arange(size)[::-1]).astype(np.int8)
+        ptr = np.arange(0, size * count + 1, size, dtype=np.int32)
+        return cls(ptr, faces.reshape(-1), np.tile(signs, count))
+
+
+def _remembered(method: Method) -> Method:
+    @functools.wraps(method)
+    def remembering(self: Complex, *args: Any, **options: Any) -> Any:
+        key = (method.__name__, *args, *options.items())
+        if key not in self._memory:
+            self._memory[key] = method(self, *args, **options)
+        return self._memory[key]
+
+    return cast(Method, remembering)
+
+
+@dataclass(eq=False, repr=False)
+class Complex:
+    """A disjoint union of complexes, with the cells of each rank numbered graph by graph.
+
+    Build one with `coface.lift`. Edges are the pairs ``u < v`` in lexicographic order, directed
+    from ``u`` to ``v``. Operators are built at their first use, and applied with `coface.ops.shift`.
+
+    Attributes
+    ----------
+    offsets : int32 array, shape (max_rank + 1, graphs + 1)
+        Graph ``g`` owns the cells ``offsets[r, g]:offsets[r, g + 1]`` of rank ``r``.
+    faces : tuple of Faces
+        One per rank from 1 up.
+    simplicial : bool
+        Whether every cell is a simplex.
+    """
+
+    offsets: NDArray
+    faces: tuple[Faces, ...]
+    simplicial: bool = True
+    _memory: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    def __repr__(self) -> str:
+        return f"Complex(graphs={self.num_graphs}, cells={self.num_cells})"
+
+    @property
+    def num_cells(self) -> tuple[int, ...]:
+        """The number of cells of each rank."""
+        return tuple(self.offsets[:, -1].tolist())
+
+    @property
+    def num_graphs(self) -> int:
+        """The number of complexes in the union."""
+        return self.offsets.shape[1] - 1
+
+    @property
+    def max_rank(self) -> int:
+        """The highest rank, which may have no cells."""
+        return len(self.faces)
+
+    @property
+    def sizes(self) -> NDArray:
+        """The cell counts of each graph, ``[graphs, max_rank + 1]``."""
+        return np.diff(self.offsets).T
+
+    @property
+    def edges(self) -> NDArray:
+        """The two nodes of each edge, ``[edges, 2]``."""
+        return self.faces[0].index.reshape(-1, 2)
+
+    @property
+    def edge_index(self) -> Tensor:
+        """Both directions of each edge, ``[2, 2 * edges]``, as in PyG."""
+        return torch.from_numpy(np.concatenate([self.edges, self.edges[:, ::-1]]).T).long()
+
+    def _check(self, rank: int, lowest: int = 0) -> None:
+        if not lowest <= rank <= self.max_rank:
+            raise ValueError(f"Expected a rank from {lowest} to {self.max_rank}, got {rank}.")
+
+    def cells(self, rank: int) -> NDArray | list[NDArray]:
+        """Return each cell's nodes: ``[cells, rank + 1]`` for simplices, a list for polygons."""
+        self._check(rank)
+        if rank == 0:
+            return np.arange(self.num_cells[0], dtype=np.int32)[:, None]
+        ptr, index, sign = self.faces[rank - 1]
+        if rank == 2 and not self.simplicial:
+            return np.split(self.edges[index, (sign < 0).astype(int)], ptr[1:])[:-1]
+        below, faces = np.asarray(self.cells(rank - 1)), index.reshape(-1, rank + 1)
+        return np.column_stack([below[faces[:, 0]], below[faces[:, 1], -1]])
+
+    @_remembered
+    def segments(self, rank: int) -> Segments:
+        """Return the partition of one rank's cells into graphs."""
+        self._check(rank)
+        return Segments(self.offsets[rank])
+
+    @_remembered
+    def coboundary(self, rank: int, *, signed: bool = True) -> Sparse:
+        """Return the transposed `boundary`, which carries faces' values up to ``rank``."""
+        self._check(rank, lowest=1)
+        ptr, index, sign = self.faces[rank - 1]
+        weight = sign.astype(np.float64) if signed else np.ones(len(index))
+        return Sparse(ptr, index, weight, self.num_cells[rank - 1])
+
+    def boundary(self, rank: int, *, signed: bool = True) -> Sparse:
+        """Return the incidence matrix ``B_rank``, ``[cells of rank - 1, cells of rank]``."""
+        return self.coboundary(rank, signed=signed).T
+
+    @_remembered
+    def laplacian(
+        self, rank: int, side: Side, *, signed: bool = True, normalised: bool = False
+    ) -> Operator:
+        r"""Return :math:`B_r^\top B_r` (lower) or :math:`B_{r+1} B_{r+1}^\top` (upper).
+
+        Parameters
+        ----------
+        rank : int
+        side : {"lower", "upper"}
+            The two add up to the Hodge Laplacian. Past the lowest or highest rank, a side is zero.
+        signed : bool
+            If false, take each entry's absolute value, after the product.
+        normalised : bool
+            Scale rows and columns by the inverse root of their absolute sums.
+        """
+        if normalised:
+            return ops.normalised(self.laplacian(rank, side, signed=signed))
+        if signed or self._neighbours_meet_once(rank, side):
+            return self._product(rank, side, signed, hollow=False)
+        pairs = self._product(rank, side, True, hollow=False).pairs()
+        return pairs.with_weight(np.abs(pairs.weight), symmetric=True)
+
+    @_remembered
+    def adjacency(
+        self, rank: int, side: Side, *, signed: bool = False, normalised: bool = False
+    ) -> Operator:
+        """Return the 0/1 pattern of a `laplacian` without its diagonal; if signed, its signs."""
+        if normalised:
+            return ops.normalised(self.adjacency(rank, side, signed=signed))
+        if self._neighbours_meet_once(rank, side):
+            return self._product(rank, side, signed, hollow=True)
+        pairs = self._product(rank, side, True, hollow=True).pairs()
+        weight = np.sign(pairs.weight) if signed else np.ones_like(pairs.weight)
+        return pairs.with_weight(weight, symmetric=True)
+
+    @functools.cached_property
+    def neighbours(self) -> Sparse:
+        """The adjacency matrix ``A`` of the nodes. Each row's columns ascend."""
+        return self._node_links(loops=False)
+
+    @functools.cached_property
+    def closed_neighbours(self) -> Operator:
+        """``A + I``, normalised."""
+        return ops.normalised(self._node_links(loops=True))
+
+    def _node_links(self, loops: bool) -> Sparse:
+        ptr, index = _link_nodes(self.edges, self.num_cells[0], int(loops))
+        return Sparse(ptr, index, np.ones(len(index)), self.num_cells[0], symmetric=True)
+
+    def _neighbours_meet_once(self, rank: int, side: Side) -> bool:
+        """Say whether each entry has a single term, so that absolute values factor too."""
+        return self.simplicial or rank + (side == "upper") != 2
+
+    def _product(self, rank: int, side: Side, signed: bool, hollow: bool) -> Product:
+        self._check(rank)
+        if side not in ("lower", "upper"):
+            raise ValueError(f"Expected the side 'lower' or 'upper', got {side!r}.")
+        if side == "lower" and rank > 0:
+            outer = self.coboundary(rank, signed=signed)
+        elif side == "upper" and rank < self.max_rank:
+            outer = self.boundary(rank + 1, signed=signed)
+        else:
+            ptr = np.zeros(self.num_cells[rank] + 1, np.int32)
+            outer = Sparse(ptr, np.empty(0, np.int32), np.empty(0), 0)
+        diagonal = outer.counts.astype(np.float64) if hollow else None
+        return Product(outer, outer.T, diagonal, symmetric=True)
+
+    def skeleton(self, rank: int) -> Complex:
+        """Return the complex without its cells above ``rank``."""
+        self._check(rank, lowest=1)
+        return Complex(self.offsets[: rank + 1], self.faces[:rank], self.simplicial or rank == 1)
+
+    def with_rank(self, faces: Faces, *, simplicial: bool = True) -> Complex:
+        """Return the complex with one more rank, whose cells come graph by graph."""
+        first_faces = faces.index[faces.ptr[:-1]]
+        # The first faces need not ascend within a graph: only the side of each border matters.
+        offsets = np.searchsorted(first_faces, self.offsets[-1]).astype(np.int32)
+        return replace(
+            self,
+            offsets=np.vstack([self.offsets, offsets]),
+            faces=(*self.faces, faces),
+            simplicial=self.simplicial and simplicial,
+        )
+
+    def rows(self, rank: int, graphs: NDArray) -> NDArray:
+        """Return the numbers of the cells that ``take(graphs)`` keeps at one rank."""
+        return _ranges(self.offsets[rank], graphs.astype(np.int64, copy=False))
+
+    def take(self, graphs: Sequence[int] | NDArray) -> Complex:
+        """Return the batch that holds ``graphs``, in that order."""
+        chosen = ops.as_indices(graphs, self.num_graphs, "graphs").astype(np.int64)
+        offsets = np.zeros((self.max_rank + 1, len(chosen) + 1), np.int32)
+        offsets[:, 1:] = (self.offsets[:, chosen + 1] - self.offsets[:, chosen]).cumsum(1)
+        faces = tuple(
+            Faces(*_take(*faces, self.offsets[r : r + 2], offsets[r : r + 2], chosen))
+            for r, faces in enumerate(self.faces)
+        )
+        return Complex(offsets, faces, self.simplicial)
+
+    @staticmethod
+    def batch(complexes: Sequence[Complex]) -> Complex:
+        """Return the disjoint union of complexes that have the same ``max_rank``."""
+        if len(ranks := {part.max_rank for part in complexes}) != 1:
+            raise ValueError(f"Expected complexes of one max_rank, got {sorted(ranks)}.")
+        sizes = np.concatenate([part.sizes for part in complexes])
+        offsets = np.pad(sizes.cumsum(0, dtype=np.int32), ((1, 0), (0, 0))).T.copy()
+        faces = []
+        for r in range(ranks.pop()):
+            ptrs, indices, signs = zip(*(part.faces[r] for part in complexes), strict=True)
+            starts = np.cumsum([0, *(part.num_cells[r] for part in complexes)]).tolist()
+            ptr = np.concatenate([[0], *map(np.diff, ptrs)]).cumsum(dtype=np.int32)
+            index = np.concatenate([i + start for i, start in zip(indices, starts, strict=False)])
+            faces.append(Faces(ptr, index, np.concatenate(signs)))
+        return Complex(offsets, tuple(faces), all(part.simplicial for part in complexes))
+
+    def to_arrays(self) -> dict[str, NDArray]:
+        """Return the arrays from which `from_arrays` rebuilds the complex."""
+        arrays = {"offsets": self.offsets, "simplicial": np.array([self.simplicial])}
+        for rank, faces in enumerate(self.faces, 1):
+            arrays |= {f"{name}{rank}": array for name, array in faces._asdict().items()}
+        return arrays
+
+    @staticmethod
+    def from_arrays(arrays: Mapping[str, NDArray]) -> Complex:
+        """Invert `to_arrays`."""
+        faces = tuple(
+            Faces(*(arrays[f"{name}{rank}"] for name in Faces._fields))
+            for rank in range(1, len(arrays["offsets"]))
+        )
+        return Complex(arrays["offsets"], faces, bool(arrays["simplicial"][0]))
+
+
+@compiled
+def _link_nodes(edges: NDArray, nodes: int, loops: int) -> tuple[NDArray, NDArray]:
+    ptr, index = np.zeros(nodes + 2, np.int32), np.empty(edges.size + loops * nodes, np.int32)
+    for node in edges.flat:
+        ptr[node + 2] += 1
+    for node in range(nodes):
+        ptr[node + 2] += ptr[node + 1] + loops
+    for edge in range(len(edges)):
+        u, v = edges[edge, 0], edges[edge, 1]
+        index[ptr[u + 1]], index[ptr[v + 1]] = v, u
+        ptr[u + 1] += 1
+        ptr[v + 1] += 1
+    for node in range(nodes * loops):
+        index[ptr[node + 1]] = node
+        ptr[node + 1] += 1
+    return ptr[:-1], index
+
+
+@compiled
+def _ranges(offsets: NDArray, graphs: NDArray) -> NDArray:
+    count = 0
+    for graph in graphs:
+        count += offsets[graph + 1] - offsets[graph]
+    rows, count = np.empty(count, np.int64), 0
+    for graph in graphs:
+        for row in range(offsets[graph], offsets[graph + 1]):
+            rows[count] = row
+            count += 1
+    return rows
+
+
+@compiled
+def _take(
+    ptr: NDArray, index: NDArray, sign: NDArray, old: NDArray, new: NDArray, graphs: NDArray
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Copy slices. ``old`` and ``new`` hold the offsets of the faces and of the cells."""
+    count = 0
+    for graph in graphs:
+        count += ptr[old[1, graph + 1]] - ptr[old[1, graph]]
+    new_ptr = np.zeros(new[1, -1] + 1, np.int32)
+    new_index, new_sign = np.empty(count, np.int32), np.empty(count, np.int8)
+    for place, graph in enumerate(graphs):
+        ends = ptr[old[1, graph] : old[1, graph + 1] + 1]
+        new_ends = new_ptr[new[1, place] :]
+        start = new_ends[0]
+        for cell in range(len(ends)):
+            new_ends[cell] = ends[cell] - ends[0] + start
+        faces, signs = index[ends[0] : ends[-1]], sign[ends[0] : ends[-1]]
+        new_faces, new_signs = new_index[start:], new_sign[start:]
+        moved = new[0, place] - old[0, graph]
+        for entry in range(len(faces)):
+            new_faces[entry], new_signs[entry] = faces[entry] + moved, signs[entry]
+    return new_ptr, new_index, new_sign

@@ -1,0 +1,81 @@
+"""The ring lifting: every short cycle without a chord. It does not depend on the node order."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coface.complexes import Complex, from_edges, with_polygons
+from coface.ops.jit import compiled
+
+#: Steps allowed to the search per face of ``max_size``. It can be long and still find few rings.
+_STEPS_PER_FACE = 3
+
+
+def with_rings(graphs: Complex, max_length: int, max_size: int) -> Complex:
+    """Add the chordless cycles of up to ``max_length`` nodes, or refuse if there are too many."""
+    # A ring is found from its first node and never passes an earlier one. With the hubs first,
+    # no search has to cross them.
+    order = np.lexsort((-graphs.neighbours.counts, graphs.segments(0).index.array))
+    links = from_edges(order.argsort()[graphs.edges.T], graphs.offsets[0]).neighbours
+    budget = _STEPS_PER_FACE * max_size + 100 * len(links.index)
+    task, nothing = (links.ptr, links.index, max_length, max_size, budget), np.empty(0, np.int32)
+    rings, size, steps = _search(*task, nothing, nothing)
+    if size > max_size or steps > budget:
+        limit = f"{max_size:,} faces in all" if size > max_size else f"{budget:,} search steps"
+        raise ValueError(
+            f"The ring lifting is too large: with {rings:,} rings of up to {max_length} nodes "
+            f"found, it passes the limit of {limit}. Lower max_length, use the clique lifting, "
+            "or raise max_size."
+        )
+    ptr, nodes = np.zeros(rings + 1, np.int32), np.empty(size, np.int32)
+    _search(*task, ptr, nodes)
+    return with_polygons(graphs, ptr, order.astype(np.int32)[nodes])
+
+
+@compiled
+def _search(
+    ptr: NDArray,
+    index: NDArray,
+    max_length: int,
+    room: int,
+    budget: int,
+    starts: NDArray,
+    nodes: NDArray,
+) -> tuple[int, int, int]:
+    """Walk all chordless paths, depth first. Count the rings, and list them if there is space."""
+    count = len(ptr) - 1
+    touched = np.zeros(count, np.int32)  # How many path nodes after the root each node adjoins.
+    closes = np.full(count, -1, np.int32)  # The latest root that each node adjoins.
+    path, cursor = np.empty(max_length, np.int32), np.empty(max_length, np.int32)
+    rings = size = steps = 0
+    for root in range(count):
+        for link in range(ptr[root], ptr[root + 1]):
+            closes[index[link]] = root
+        path[0], cursor[0], depth = root, ptr[root], 0
+        while depth >= 0:
+            if size > room or steps > budget:
+                return rings, size, steps
+            tip = path[depth]
+            if cursor[depth] == ptr[tip + 1]:
+                for link in range(ptr[tip], ptr[tip + 1] if depth else 0):
+                    touched[index[link]] -= 1
+                depth -= 1
+                continue
+            node = index[cursor[depth]]
+            cursor[depth] += 1
+            steps += 1
+            if node <= root or (depth and (touched[node] > 1 or node == path[depth - 1])):
+                continue
+            if depth and closes[node] == root:
+                if node > path[1]:  # The other direction finds the same ring.
+                    if len(nodes):
+                        for place in range(depth + 1):
+                            nodes[size + place] = path[place]
+                        nodes[size + depth + 1], starts[rings + 1] = node, size + depth + 2
+                    rings, size = rings + 1, size + depth + 2
+            elif depth + 2 < max_length:
+                depth += 1
+                path[depth], cursor[depth] = node, ptr[node]
+                steps += 2
+                for link in range(ptr[node], ptr[node + 1]):
+                    touched[index[link]] += 1
+    return rings, size, steps

@@ -1,0 +1,215 @@
+"""AirTNN: filters over the edges of a complex, computed over the air."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from coface import ops
+from coface.complexes import Complex
+from coface.models.config import TOPOBENCH, ModelConfig
+from coface.nn import Channel, checks
+from coface.ops import Operator, Segments
+
+Shifts = Literal["pattern", "laplacian"]
+Init = Literal["uniform", "normal"]
+
+
+class AirFilter(nn.Module):
+    r"""A polynomial filter whose every shift is a transmission ([1]_, before the nonlinearity).
+
+    .. math:: Y = X W_0 + \sum_{s} \sum_{p=1}^{P} Z_{s,p} W_{s,p}, \quad
+              Z_{s,p} = \mathrm{hop}_s(Z_{s,p-1}), \quad Z_{s,0} = X
+
+    ``weight`` stacks :math:`W_0` and then the :math:`W_{s,p}`, side by side and hop by hop.
+
+    References
+    ----------
+    .. [1] Fiorellino, Battiloro, Di Lorenzo. arXiv:2502.10070.
+    """
+
+    def __init__(
+        self, inputs: int, outputs: int, order: int, sides: int, twin_self: bool, init: Init
+    ) -> None:
+        super().__init__()
+        self.order = order
+
+        def matrices(count: int) -> nn.Parameter:
+            weight = torch.empty(count * inputs, outputs)
+            if init == "normal":
+                return nn.Parameter(weight.normal_(std=((order + 1) * inputs) ** -0.5))
+            return nn.Parameter(weight.uniform_(-(inputs**-0.5), inputs**-0.5))
+
+        self.weight = matrices(1 + sides * order)
+        self.twin = matrices(1) if twin_self else None
+
+    def forward(
+        self, x: Tensor, sides: Sequence[Operator], channel: Channel, graphs: Segments, relu: bool
+    ) -> Tensor:
+        """Filter ``x``: ``[cells, inputs] -> [cells, outputs]``."""
+        hops, weight = [x], self.weight
+        for links in sides:
+            for hop in range(self.order):
+                hops.append(channel(hops[-1] if hop else x, links, graphs))
+        if self.twin is not None:
+            weight = weight + nn.functional.pad(self.twin, (0, 0, 0, len(weight) - len(self.twin)))
+        return ops.linear(hops, weight, relu=relu)
+
+
+class AirTNN(nn.Module):
+    """A stack of `AirFilter` layers on the edges, with ReLU between them.
+
+    Parameters
+    ----------
+    width : int
+        Channels between the layers and out.
+    in_channels : int, optional
+        Channels in, by default ``width``.
+    layers : int
+    order : int
+        Hops per side. With 0 the network treats each edge on its own.
+    channel : Channel, optional
+        By default ``Channel()``: fading, and noise at 20 dB. Assign ``model.channel`` to change it.
+    shifts : {"pattern", "laplacian"}
+        For a `Complex`: 0/1 adjacencies, or unsigned Laplacians with their diagonals.
+    normalise : bool
+        Scale the shifts so that no signal grows.
+    upper : bool
+        If false, only edges that share a node talk: the paper's graph baseline, AirGNN.
+    twin_self : bool
+        Keep :math:`W_0` as the sum of two matrices, as the published channel variant does.
+    init : {"uniform", "normal"}
+    """
+
+    def __init__(
+        self,
+        width: int,
+        *,
+        in_channels: int | None = None,
+        layers: int = 2,
+        order: int = 2,
+        channel: Channel | None = None,
+        shifts: Shifts = "pattern",
+        normalise: bool = True,
+        upper: bool = True,
+        twin_self: bool = False,
+        init: Init = "uniform",
+    ) -> None:
+        super().__init__()
+        inputs = width if in_channels is None else in_channels
+        checks.at_least(1, width=width, in_channels=inputs, layers=layers)
+        checks.at_least(0, order=order)
+        checks.one_of(("pattern", "laplacian"), shifts=shifts)
+        checks.one_of(("uniform", "normal"), init=init)
+        self.channel, self.shifts, self.normalise = channel or Channel(), shifts, normalise
+        self.sides: tuple[Literal["lower", "upper"], ...] = ("lower", "upper")[: 1 + upper]
+        self.layers = nn.ModuleList(
+            AirFilter(width if depth else inputs, width, order, len(self.sides), twin_self, init)
+            for depth in range(layers)
+        )
+
+    def forward(self, x: Any, lower: Any, upper: Any = None, batch: Tensor | None = None) -> Any:
+        """Filter an edge signal, in either of two forms.
+
+        ``model(features, complex)`` takes and returns ``[nodes, edges]``, each ``[cells, width]``.
+        A node's output is the sum of its edges' outputs, or their mean if ``normalise`` is set.
+
+        ``model(x, lower, upper, batch=None)`` maps ``[cells, in_channels]`` to ``[cells, width]``.
+        The operators are anything that `coface.ops.as_operator` reads; ``shifts`` does not alter
+        them. ``batch`` gives each cell's complex, for the noise power.
+        """
+        if not isinstance(lower, Complex):
+            given = {"lower": lower, "upper": upper}
+            sides = [ops.as_operator(given[side], len(x), side) for side in self.sides]
+            sides = [ops.normalised(links) if self.normalise else links for links in sides]
+            return self._filter(x, sides, Segments.from_batch(batch, len(x)))
+        complex = lower
+        operator = complex.adjacency if self.shifts == "pattern" else complex.laplacian
+        sides = [operator(1, side, signed=False, normalised=self.normalise) for side in self.sides]
+        edges = self._filter(x[1], sides, complex.segments(1))
+        to_nodes = complex.boundary(1, signed=False)
+        return [ops.shift(edges, to_nodes.averaged if self.normalise else to_nodes), edges]
+
+    def _filter(self, x: Tensor, sides: Sequence[Operator], graphs: Segments) -> Tensor:
+        for depth, layer in enumerate(self.layers, 1):
+            x = layer(x, sides, self.channel, graphs, relu=depth < len(self.layers))
+        return x
+
+
+_PUBLISHED = TOPOBENCH | {"lifting": "cycle", "normalise": False, "power_over": "batch"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class AirTNNConfig(ModelConfig):
+    """The settings of `AirTNN` and its `Channel`, and those of `ModelConfig`."""
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "tuned": {},
+        "published": _PUBLISHED
+        | {"delta_is": "mode", "power_gradient": True, "twin_self": True, "init": "normal"},
+    }
+
+    layers: int = 2
+    order: int = 2
+    shifts: Shifts = "pattern"
+    normalise: bool = True
+    upper: bool = True
+    twin_self: bool = False
+    init: Init = "uniform"
+    ideal: bool = False
+    delta: float = 1.0
+    snr_db: float = 20.0
+    delta_is: Literal["rms", "mode"] = "rms"
+    power_over: Literal["complex", "batch"] = "complex"
+    power_gradient: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ideal and (self.delta, self.snr_db) != (AirTNNConfig.delta, AirTNNConfig.snr_db):
+            raise ValueError(
+                "Expected ideal=false with delta or snr_db: an ideal channel has none."
+            )
+
+    @property
+    def ranks(self) -> int:
+        """Nodes and edges have features."""
+        return 2
+
+    @property
+    def noisy(self) -> bool:
+        """Whether the channel fades and adds noise."""
+        return not self.ideal
+
+    def backbone(self) -> nn.Module:
+        """Return a new `AirTNN`."""
+        channel = Channel(
+            ideal=self.ideal,
+            delta=self.delta,
+            snr_db=self.snr_db,
+            delta_is=self.delta_is,
+            power_over=self.power_over,
+            power_gradient=self.power_gradient,
+        )
+        return AirTNN(
+            self.width,
+            layers=self.layers,
+            order=self.order,
+            channel=channel,
+            shifts=self.shifts,
+            normalise=self.normalise,
+            upper=self.upper,
+            twin_self=self.twin_self,
+            init=self.init,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaplacianAirTNNConfig(AirTNNConfig):
+    """`AirTNNConfig` with Laplacian shifts and, unless ``ideal`` is unset, an ideal channel."""
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"tuned": {}, "published": _PUBLISHED}
+
+    shifts: Shifts = "laplacian"
+    ideal: bool = True

@@ -1,0 +1,114 @@
+"""The settings that all models share, and how they become a network."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, get_args
+
+from torch import nn
+
+from coface.liftings import Lifting, LiftingName
+from coface.liftings.lifting import MAX_SIZE
+from coface.nn import (
+    ContextEncoder,
+    GraphNormEncoder,
+    Network,
+    Predictor,
+    Problem,
+    Structure,
+    checks,
+)
+from coface.nn.encoders import STRUCTURE_WIDTH
+
+#: What every entry to the challenge has around its backbone.
+TOPOBENCH: dict[str, Any] = {"encoder": "graph_norm", "structure": "none", "readout": "nodes"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelConfig:
+    """Settings common to all models. The defaults of each model are its ``tuned`` preset.
+
+    Parameters
+    ----------
+    width : int
+        Channels per cell.
+    lifting, max_rank, max_length, max_size
+        See `coface.liftings.Lifting`.
+    encoder : {"context", "linear", "graph_norm"}
+        `ContextEncoder` with or without each graph's mean, or TopoBench's `GraphNormEncoder`.
+    structure, wrapper, readout
+        See `coface.nn.Network`.
+    input_dropout, output_dropout : float
+        Dropout on the input features (not with "graph_norm") and before the head.
+    """
+
+    #: Each preset's departures from the defaults.
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"tuned": {}}
+
+    width: int = 64
+    lifting: LiftingName = "clique"
+    max_rank: int = 2
+    max_length: int | None = None
+    max_size: int = MAX_SIZE
+    encoder: Literal["context", "linear", "graph_norm"] = "context"
+    structure: Structure = "degree"
+    wrapper: Literal["residual", "none", "idle"] = "residual"
+    readout: Literal["nodes", "counts", "fitted_counts"] = "fitted_counts"
+    input_dropout: float = 0.0
+    output_dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        checks.at_least(1, width=self.width)
+        checks.within(0, 1, input_dropout=self.input_dropout, output_dropout=self.output_dropout)
+        for name in ("encoder", "structure", "wrapper", "readout"):
+            checks.one_of(
+                get_args(ModelConfig.__annotations__[name]), **{name: getattr(self, name)}
+            )
+        if self.rule.max_rank < 2 and self.structure == "triangles":
+            raise ValueError("Expected max_rank >= 2 with structure='triangles', got 1.")
+        if self.encoder == "graph_norm" and self.input_dropout:
+            raise ValueError("Expected no input_dropout with encoder='graph_norm'.")
+
+    @property
+    def rule(self) -> Lifting:
+        """The lifting that the model expects."""
+        return Lifting(self.lifting, self.max_rank, self.max_length, self.max_size)
+
+    @property
+    def ranks(self) -> int:
+        """How many ranks, from the nodes up, the backbone has features on."""
+        return self.max_rank + 1
+
+    @property
+    def noisy(self) -> bool:
+        """Whether the model draws random numbers in evaluation too."""
+        return False
+
+    def backbone(self) -> nn.Module:
+        """Return a new backbone, called as ``backbone(features, complex)``."""
+        raise NotImplementedError
+
+    def input_width(self, problem: Problem) -> int:
+        """Return the number of columns that `coface.nn.node_inputs` gives."""
+        return problem.features + problem.edge_features + STRUCTURE_WIDTH[self.structure]
+
+    def build(self, problem: Problem) -> Predictor:
+        """Return a new, untrained model."""
+        shape = self.input_width(problem), self.width, self.ranks
+        encoder = (
+            GraphNormEncoder(*shape)
+            if self.encoder == "graph_norm"
+            else ContextEncoder(
+                *shape, context=self.encoder == "context", dropout=self.input_dropout
+            )
+        )
+        return Network(
+            problem,
+            encoder,
+            self.backbone(),
+            width=self.width,
+            ranks=self.ranks,
+            max_rank=self.max_rank,
+            structure=self.structure,
+            wrapper=self.wrapper,
+            readout=self.readout,
+            dropout=self.output_dropout,
+        )

@@ -1,0 +1,57 @@
+"""A user's own backbone, named as ``module:Class``."""
+
+import importlib
+import inspect
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import xxhash
+from torch import nn
+
+from coface.models.config import TOPOBENCH, ModelConfig
+
+
+def import_backbone(name: str) -> type[nn.Module]:
+    """Import ``module:Class`` or ``path/to/file.py:Class``. The working folder is searched too."""
+    location, _, attribute = name.rpartition(":")
+    file = Path(location)
+    folder, module = (file.parent, file.stem) if file.suffix == ".py" else (Path(), location)
+    sys.path.insert(0, path := str(folder.resolve()))
+    try:
+        found = getattr(importlib.import_module(module), attribute, None)
+    except ModuleNotFoundError as error:
+        raise ValueError(f"Cannot import the model {name}: {error}.") from error
+    finally:
+        sys.path.remove(path)
+    if not (isinstance(found, type) and issubclass(found, nn.Module)):
+        raise ValueError(f"Expected {location} to define an nn.Module named {attribute!r}.")
+    return found
+
+
+def source_digest(name: str) -> str:
+    """Return a hash of the file that defines a backbone: edited, it is another experiment."""
+    try:
+        source = inspect.getsource(sys.modules[import_backbone(name).__module__])
+    except (OSError, TypeError):  # Defined in a notebook or at the prompt.
+        return ""
+    return xxhash.xxh64_hexdigest(source.encode())
+
+
+@dataclass(frozen=True, kw_only=True)
+class CustomConfig(ModelConfig):
+    """A backbone built as ``Class(width)`` and called as ``forward(features, complex)``.
+
+    It takes and returns one ``[cells, width]`` tensor per rank. The ``published`` preset puts it
+    between the encoder and readout that the challenge's entries had.
+    """
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"tuned": {}, "published": TOPOBENCH}
+
+    target: str
+    source: str = ""
+
+    def backbone(self) -> nn.Module:
+        """Return a new instance of the user's class."""
+        return import_backbone(self.target)(self.width)

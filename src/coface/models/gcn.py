@@ -1,0 +1,60 @@
+"""The graph convolutional network, a baseline that sees no cells."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from coface import ops
+from coface.complexes import Complex
+from coface.models.config import TOPOBENCH, ModelConfig
+from coface.nn import Linear, checks
+from coface.nn.layers import glorot
+
+
+class GCN(nn.Module):
+    r"""Graph convolutions with ReLU between them (Kipf and Welling, 2017, Eq. 2).
+
+    .. math:: X \leftarrow \tilde D^{-1/2} (A + I) \tilde D^{-1/2} X W + b
+
+    Parameters
+    ----------
+    width : int
+        Channels in, between and out.
+    layers : int
+    """
+
+    def __init__(self, width: int, *, layers: int = 2) -> None:
+        super().__init__()
+        checks.at_least(1, width=width, layers=layers)
+        self.layers = nn.ModuleList(
+            Linear(width, width, relu=depth < layers - 1, bound=glorot(width, width))
+            for depth in range(layers)
+        )
+
+    def forward(self, features: Sequence[Tensor], complex: Complex) -> list[Tensor]:
+        """Map ``[x]`` to ``[y]``, both ``[nodes, width]``."""
+        x, links = features[0], complex.closed_neighbours
+        for layer in self.layers:
+            x = layer(ops.shift(x, links))
+        return [x]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GCNConfig(ModelConfig):
+    """The settings of `GCN`, and those of `ModelConfig`."""
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"tuned": {}, "published": TOPOBENCH}
+
+    max_rank: int = 1
+    layers: int = 2
+
+    @property
+    def ranks(self) -> int:
+        """Only the nodes have features."""
+        return 1
+
+    def backbone(self) -> nn.Module:
+        """Return a new `GCN`."""
+        return GCN(self.width, layers=self.layers)

@@ -1,0 +1,205 @@
+"""Polynormer: attention over neighbours, then linear attention over the whole graph."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from coface import ops
+from coface.complexes import Complex
+from coface.models.config import TOPOBENCH, ModelConfig
+from coface.nn import LayerNorm, Linear, checks
+from coface.nn.layers import Dropout, glorot, uniform
+from coface.ops import Segments, Sparse, Take, pointwise
+
+
+@ops.rowwise
+def _scores(z: Tensor, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    return (z * source).sum(-1, keepdim=True), (z * target).sum(-1, keepdim=True)
+
+
+@ops.rowwise
+def _local_update(
+    mixed: Tensor,
+    own: Tensor,
+    own_bias: Tensor,
+    gate: Tensor,
+    gate_bias: Tensor,
+    gain: Tensor,
+    bias: Tensor,
+    beta: Tensor,
+    draws: Tensor,
+    rate: Tensor,
+) -> Tensor:
+    u = pointwise.drop((mixed + own + own_bias).relu(), draws, rate)
+    product = pointwise.standardise((gate + gate_bias).relu() * u) * gain + bias
+    return (1 - beta) * product + beta * u
+
+
+@ops.rowwise
+def _global_update(mixed: Tensor, gate: Tensor, gain: Tensor, bias: Tensor, beta: Tensor) -> Tensor:
+    return (pointwise.standardise(mixed) * gain + bias) * (gate + beta)
+
+
+class LocalLayer(nn.Module):
+    r"""Graph attention, multiplied by a gate.
+
+    .. math:: U = \mathrm{drop}(\mathrm{relu}(\mathrm{GAT}(X) + X W_s + b_s)), \quad
+              X' = (1 - \sigma(\beta)) \odot \mathrm{LN}(\mathrm{relu}(X W_g + b_g) \odot U)
+                   + \sigma(\beta) \odot U
+
+    ``project`` holds the attention's matrix, :math:`W_s` and :math:`W_g` side by side.
+    """
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.project = Linear(width, 3 * width, bias=False)
+        nn.init.xavier_uniform_(self.project.weight[:, :width])
+        self.own_bias, self.gate_bias = (uniform(width, bound=width**-0.5) for _ in range(2))
+        d = width // heads
+        self.source, self.target = (uniform(heads, d, bound=glorot(heads, d)) for _ in range(2))
+        self.norm, self.beta = LayerNorm(width), nn.Parameter(torch.zeros(width))
+
+    def forward(self, x: Tensor, links: Sparse, rate: float) -> Tensor:
+        """Map ``[nodes, width]`` to ``[nodes, width]``, with dropout at ``rate``."""
+        z, own, gate = self.project(x, outputs=3)
+        heads, d = self.source.shape
+        head = ops.Index(np.tile(np.arange(heads, dtype=np.int32), len(x)), heads)
+        scores = _scores(z.reshape(-1, d), Take(self.source, head), Take(self.target, head))
+        source, target = (score.view(len(x), heads) for score in scores)
+        return _local_update(
+            *(ops.neighbour_attention(z, source, target, links), own, self.own_bias),
+            *(gate, self.gate_bias, self.norm.gain, self.norm.bias, self.beta.sigmoid()),
+            *(pointwise.uniform() if rate else 1.0, rate),
+        )
+
+
+class GlobalLayer(nn.Module):
+    r"""Linear attention within each graph, multiplied by a gate.
+
+    .. math:: X' = \mathrm{LN}(\mathrm{attention}(\sigma(X W_k + b_k), X W_v + b_v))
+                   \odot (X W_g + b_g + \sigma(\beta))
+
+    ``project`` holds the key, value and gate maps side by side.
+    """
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads, self.project = heads, Linear(width, 3 * width)
+        self.norm, self.beta = LayerNorm(width), nn.Parameter(torch.zeros(width))
+
+    def forward(self, x: Tensor, graphs: Segments) -> Tensor:
+        """Map ``[nodes, width]`` to ``[nodes, width]``."""
+        key, value, gate = self.project(x, outputs=3)
+        mixed = ops.linear_attention(key.sigmoid(), value, graphs, self.heads)
+        return _global_update(mixed, gate, self.norm.gain, self.norm.bias, self.beta.sigmoid())
+
+
+class Polynormer(nn.Module):
+    """`LocalLayer` s whose outputs add up, then `GlobalLayer` s that share an output map [1]_.
+
+    Parameters
+    ----------
+    width : int
+        Channels between the layers, over all heads.
+    in_channels, out_channels : int, optional
+        By default ``width``.
+    heads : int
+        Must divide ``width``.
+    local_layers, global_layers : int
+        With no global layer, the output map reads the local sum.
+    dropout, in_dropout : float
+        The rates after each layer, and on the input.
+
+    References
+    ----------
+    .. [1] Deng, Yue, Zhang. arXiv:2403.01232.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        *,
+        in_channels: int | None = None,
+        out_channels: int | None = None,
+        heads: int = 1,
+        local_layers: int = 3,
+        global_layers: int = 2,
+        dropout: float = 0.3,
+        in_dropout: float = 0.15,
+    ) -> None:
+        super().__init__()
+        inputs, outputs = (width if size is None else size for size in (in_channels, out_channels))
+        checks.at_least(1, width=width, in_channels=inputs, out_channels=outputs, heads=heads)
+        checks.at_least(1, local_layers=local_layers)
+        checks.at_least(0, global_layers=global_layers)
+        checks.within(0, 1, dropout=dropout, in_dropout=in_dropout)
+        if width % heads:
+            raise ValueError(f"Expected `heads` to divide the width {width}, got {heads}.")
+        self.in_dropout, self.dropout = Dropout(in_dropout), Dropout(dropout)
+        self.input, self.output = Linear(inputs, width), Linear(width, outputs)
+        self.locals = nn.ModuleList(LocalLayer(width, heads) for _ in range(local_layers))
+        self.globals = nn.ModuleList(GlobalLayer(width, heads) for _ in range(global_layers))
+        if global_layers:
+            self.norm, self.shared = LayerNorm(width), Linear(width, width, relu=True)
+
+    def forward(
+        self, x: Any, edge_index: Any, batch: Tensor | None = None, edge_weight: None = None
+    ) -> Any:
+        """Embed the nodes, in either of two forms.
+
+        ``model(features, complex)`` maps ``[x]`` to ``[y]``. ``model(x, edge_index, batch=None)``
+        maps ``[nodes, in_channels]`` to ``[nodes, out_channels]``, as in PyG: an undirected edge is
+        listed in both directions. ``edge_weight``, which TopoBench passes, must be None.
+        """
+        if edge_weight is not None:
+            raise ValueError("Expected no `edge_weight`: attention sets the weights of the edges.")
+        if isinstance(edge_index, Complex):
+            return [self._embed(x[0], edge_index.neighbours, edge_index.segments(0))]
+        links = ops.as_operator(edge_index, len(x), "edge_index").pairs()
+        return self._embed(x, links, Segments.from_batch(batch, len(x)))
+
+    def _embed(self, x: Tensor, links: Sparse, graphs: Segments) -> Tensor:
+        x = self.dropout(self.input(self.in_dropout(x)))
+        outputs = [x := layer(x, links, self.dropout.current) for layer in self.locals]
+        x = sum(outputs[1:], outputs[0])
+        if self.globals:
+            x = self.norm(x)
+        for layer in self.globals:
+            x = self.dropout(self.shared(layer(x, graphs)))
+        return self.output(x)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PolynormerConfig(ModelConfig):
+    """The settings of `Polynormer`, and those of `ModelConfig`."""
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "tuned": {},
+        "published": TOPOBENCH | {"wrapper": "idle", "dropout": 0.3, "in_dropout": 0.15},
+    }
+
+    max_rank: int = 1
+    heads: int = 1
+    local_layers: int = 3
+    global_layers: int = 2
+    dropout: float = 0.1
+    in_dropout: float = 0.0
+
+    @property
+    def ranks(self) -> int:
+        """Only the nodes have features."""
+        return 1
+
+    def backbone(self) -> nn.Module:
+        """Return a new `Polynormer`."""
+        return Polynormer(
+            self.width,
+            heads=self.heads,
+            local_layers=self.local_layers,
+            global_layers=self.global_layers,
+            dropout=self.dropout,
+            in_dropout=self.in_dropout,
+        )

@@ -1,0 +1,112 @@
+"""Encoders: from the features of a graph to one ``[cells, width]`` tensor per rank."""
+
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from coface import ops
+from coface.complexes import Complex
+from coface.nn.layers import Dropout, Linear
+
+Structure = Literal["none", "degree", "triangles"]
+#: The columns that each choice adds to the nodes' features.
+STRUCTURE_WIDTH: dict[Structure, int] = {"none": 0, "degree": 1, "triangles": 2}
+
+
+def node_inputs(
+    x: Tensor, complex: Complex, edge_x: Tensor | None, structure: Structure
+) -> list[Tensor]:
+    """Return what a node knows at the start, as blocks of columns, each ``[nodes, any]``.
+
+    These are its features, the mean features of its edges, and ``log(1 + n)`` of its degree and,
+    for "triangles", of the number of 2-cells that it lies in.
+    """
+    blocks = [x]
+    if edge_x is not None:
+        blocks.append(ops.shift(edge_x, complex.boundary(1, signed=False).averaged))
+    if structure != "none":
+        edges = complex.boundary(1, signed=False)
+        counts = [edges.counts]
+        if structure == "triangles":
+            cofaces = np.bincount(complex.faces[1].index, minlength=complex.num_cells[1])
+            counts.append(edges.magnitudes(cofaces / 2))
+        blocks.append(torch.from_numpy(np.log1p(np.column_stack(counts))).to(x))
+    return blocks
+
+
+class GraphNorm(nn.Module):
+    """Normalise each channel over each graph: see `coface.ops.graph_norm`."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.alpha, self.gain = nn.Parameter(torch.ones(width)), nn.Parameter(torch.ones(width))
+        self.bias = nn.Parameter(torch.zeros(width))
+
+    def forward(self, x: Tensor, segments: ops.Segments) -> Tensor:
+        """Map ``[cells, width]`` to ``[cells, width]``."""
+        return ops.graph_norm(x, segments, self.alpha, self.gain, self.bias)
+
+
+class GraphNormEncoder(nn.Module):
+    r"""TopoBench's encoder: sum features up the ranks, then normalise and project each rank.
+
+    .. math:: X_r = |B_r|^\top X_{r-1}, \quad H_r = \mathrm{relu}(\mathrm{GraphNorm}(X_r) W_r + b_r)
+
+    It starts by removing each graph's mean features, which say a lot about its classes.
+    """
+
+    def __init__(self, in_channels: int, width: int, ranks: int) -> None:
+        super().__init__()
+        self.norms = nn.ModuleList(GraphNorm(in_channels) for _ in range(ranks))
+        self.maps = nn.ModuleList(Linear(in_channels, width, relu=True) for _ in range(ranks))
+
+    def forward(self, blocks: list[Tensor], complex: Complex) -> list[Tensor]:
+        """Encode the nodes' blocks of columns, ``in_channels`` in all."""
+        x, encoded = blocks[0] if len(blocks) == 1 else torch.cat(blocks, 1), []
+        for rank, (norm, project) in enumerate(zip(self.norms, self.maps, strict=True)):
+            if rank:
+                x = ops.shift(x, complex.coboundary(rank, signed=False))
+            encoded.append(project(norm(x, complex.segments(rank))))
+        return encoded
+
+
+@ops.rowwise
+def _in_context(own: Tensor, context: Tensor) -> Tensor:
+    return (own + context).relu()
+
+
+class ContextEncoder(nn.Module):
+    r"""An encoder that keeps each graph's mean features, and shows them to every cell.
+
+    .. math:: Z = \mathrm{relu}(X W), \quad
+              H_0 = \mathrm{relu}(X W_0 + \mathrm{mean}(Z) W_c), \quad
+              H_r = \mathrm{relu}(\mathrm{mean}_{\mathrm{faces}}(H_{r-1}) W_r)
+
+    The mean of :math:`Z` runs over a graph's nodes, and each map has a bias. With ``context``
+    false that term is left out, which suits data with a single graph.
+    """
+
+    def __init__(
+        self, in_channels: int, width: int, ranks: int, *, context: bool = True, dropout: float = 0
+    ) -> None:
+        super().__init__()
+        self.dropout = Dropout(dropout)
+        self.own = Linear(in_channels, width, relu=not context)
+        self.describe = Linear(in_channels, width, relu=True) if context else None
+        self.context = Linear(width, width, bias=False) if context else None
+        self.lifts = nn.ModuleList(Linear(width, width, relu=True) for _ in range(1, ranks))
+
+    def forward(self, blocks: list[Tensor], complex: Complex) -> list[Tensor]:
+        """Encode the nodes' blocks of columns, ``in_channels`` in all."""
+        blocks = [self.dropout(blocks[0]), *blocks[1:]]
+        h, graphs = self.own(*blocks), complex.segments(0)
+        if self.describe is not None and self.context is not None:
+            context = self.context(graphs.mean(self.describe(*blocks)))
+            h = _in_context(h, ops.Take(context, graphs.index))
+        encoded = [h]
+        for rank, project in enumerate(self.lifts, 1):
+            faces = complex.coboundary(rank, signed=False).averaged
+            encoded.append(project(ops.shift(encoded[-1], faces)))
+        return encoded

@@ -1,0 +1,87 @@
+"""Linear maps and norms on coface's kernels."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from coface import ops
+
+
+def uniform(*shape: int, bound: float) -> nn.Parameter:
+    """Return a parameter drawn uniformly between ``-bound`` and ``bound``."""
+    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+
+
+def glorot(inputs: int, outputs: int) -> float:
+    """Return the bound of Glorot's uniform initialisation."""
+    return math.sqrt(6 / (inputs + outputs))
+
+
+class Linear(nn.Module):
+    """The map ``cat(inputs, 1) @ weight + bias``, optionally followed by ReLU.
+
+    Parameters
+    ----------
+    in_channels, out_channels : int
+        ``weight`` has this shape, the transpose of `torch.nn.Linear`'s.
+    bias, relu : bool
+    bound : float, optional
+        Weights start uniform within this bound, and the bias at zero. By default both start
+        uniform within ``in_channels ** -0.5``, as in torch.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        *,
+        bias: bool = True,
+        relu: bool = False,
+        bound: float | None = None,
+    ) -> None:
+        super().__init__()
+        default = in_channels**-0.5
+        self.relu = relu
+        self.weight = uniform(in_channels, out_channels, bound=default if bound is None else bound)
+        self.bias = uniform(out_channels, bound=default if bound is None else 0) if bias else None
+
+    def extra_repr(self) -> str:
+        """Describe the layer."""
+        return f"{' -> '.join(map(str, self.weight.shape))}{', relu' * self.relu}"
+
+    def forward(self, *inputs: Tensor, outputs: int = 1) -> Any:
+        """Map ``[rows, in_channels]``, in any blocks of columns, to ``outputs`` equal blocks."""
+        return ops.linear(inputs, self.weight, self.bias, relu=self.relu, outputs=outputs)
+
+
+class LayerNorm(nn.Module):
+    """Layer norm over the channels, with a learned gain and bias."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.gain, self.bias = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
+
+    def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
+        """Normalise ``x``, or ``x + residual``: ``[rows, width] -> [rows, width]``."""
+        if residual is None:
+            return ops.layer_norm(x, self.gain, self.bias)
+        return ops.residual_norm(x, residual, self.gain, self.bias)
+
+
+class Dropout(nn.Module):
+    """Dropout that draws its mask inside a kernel."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+
+    @property
+    def current(self) -> float:
+        """The rate in training, and zero in evaluation."""
+        return self.rate if self.training else 0.0
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Drop entries of ``x``, ``[rows, width]``, in training."""
+        return ops.dropout(x, self.current)

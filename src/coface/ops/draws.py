@@ -1,0 +1,47 @@
+"""Counter-based random numbers: each draw is a hash of a seed, a row and a column.
+
+Nothing is stored, because the backward pass can draw the same numbers again. The formulas run on
+tensors and, inside kernels, on SIMD vectors, so every backend sees the same draws.
+"""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_LOW = 0xFFFFFFFF  # Tensors hold the 32 bits in 64.
+
+
+def new_seed(generator: torch.Generator | None = None) -> Tensor:
+    """Draw the two words that seed one op's random numbers, from torch's generator by default."""
+    device = "cpu" if generator is None else generator.device
+    return torch.randint(2**31 - 1, (2,), generator=generator, dtype=torch.int32, device=device)
+
+
+def _mix(x: Any) -> Any:
+    """Scramble 32 bits, with the constants of Chris Wellons's public-domain ``lowbias32``."""
+    x = ((x ^ (x >> 16)) * 0x7FEB352D) & _LOW
+    x = ((x ^ (x >> 15)) * 0x846CA68B) & _LOW
+    return x ^ (x >> 16)
+
+
+def bits(first: Any, second: Any, row: Any, column: Any) -> Any:
+    """Return 32 random bits for each ``(row, column)``, given the two words of a seed."""
+    return _mix(((_mix(row ^ first) + second) & _LOW) ^ ((column * 0x9E3779B1) & _LOW))
+
+
+def uniform(word: Any, dtype: Any) -> Any:
+    """Turn random bits into a number strictly between 0 and 1."""
+    return ((word >> 9).to(dtype) + 0.5) * 2.0**-23
+
+
+def rayleigh(word: Any, dtype: Any) -> Any:
+    """Turn random bits into a Rayleigh number whose mean square is 1."""
+    return (-uniform(word, dtype).log()).sqrt()
+
+
+def normal(word: Any, dtype: Any) -> Any:
+    """Turn random bits into a standard normal number, by the Box-Muller transform."""
+    angle = (uniform(_mix(word), dtype) - 0.5) * math.pi
+    return rayleigh(word, dtype) * angle.sin() * math.sqrt(2)

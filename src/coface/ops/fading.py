@@ -1,0 +1,122 @@
+"""A shift whose every link has its own random gain."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+from torch import Tensor
+
+from coface.ops import draws
+from coface.ops.backends import Op
+from coface.ops.jit import Kernel, lanes_for, load, parts_for, share, store, zeros
+from coface.ops.jit.values import INT32, Memory, Value
+from coface.ops.jit.vectors import Vector, emit
+from coface.ops.shifts import check_signal, constant, shift
+from coface.ops.sparse import Index, Operator, Sparse
+
+#: Gains drawn at a time.
+_DRAWS = 16
+
+
+@Op
+def faded_shift(x: Tensor, operator: Operator, scale: float, seed: Tensor) -> Tensor:
+    """Return ``(G * operator) @ x``, with an independent Rayleigh gain in each entry of ``G``.
+
+    Parameters
+    ----------
+    x : Tensor, shape (cells, channels)
+        All channels share the gains.
+    operator : Operator, shape (cells, cells)
+        On the CPU the links of a factored operator are walked, never stored.
+    scale : float
+        The gains' root mean square.
+    seed : Tensor
+        From `coface.ops.new_seed`. A gain depends on the seed, its receiver and its sender.
+    """
+    links = operator.pairs()
+    receivers, senders = links.rows.on(x.device), links.columns.on(x.device)
+    first, second = seed.to(x.device)
+    gains = scale * draws.rayleigh(draws.bits(first, second, receivers, senders), x.dtype)
+    sent = shift(x, Sparse.select(links.columns)) * gains[:, None] * constant(links.weight, x)
+    return x.new_zeros(links.shape[0], x.shape[1]).index_add(0, receivers, sent)
+
+
+@intrinsic
+def _gains(context: Any, like: Any, seed: Any, row: Any, index: Any, start: Any, back: Any) -> Any:
+    """Draw the gains from the cells ``index[start:]`` to ``row``, or the other way if ``back``."""
+
+    def draw(
+        like: Memory, seed: Memory, row: Value, index: Memory, start: Value, back: Value
+    ) -> Value:
+        one, many = row.to(INT32), index.load([start], _DRAWS)
+        receivers, senders = many.where(back, one), one.where(back, many)
+        word = draws.bits(seed.load([0]), seed.load([1]), receivers, senders)
+        return draws.rayleigh(word, like.element)
+
+    return Vector(like.dtype, _DRAWS)(like, seed, types.intp, index, types.intp, back), emit(draw)
+
+
+@Kernel
+def _walk(
+    part: int,
+    parts: int,
+    lanes: int,
+    outer_ptr: NDArray,
+    outer_index: NDArray,
+    outer_weight: NDArray,
+    ptr: NDArray,
+    index: NDArray,
+    weight: NDArray,
+    hollow: bool,
+    back: bool,
+    scale: float,
+    seed: NDArray,
+    x: NDArray,
+    out: NDArray,
+) -> None:
+    for row in share(len(out), part, parts):
+        for column in range(0, out.shape[1], lanes):
+            result = zeros(x, lanes)
+            for step in range(outer_ptr[row], outer_ptr[row + 1]):
+                via, factor = outer_index[step], scale * outer_weight[step]
+                for start in range(ptr[via], ptr[via + 1], _DRAWS):
+                    gains = _gains(x, seed, row, index, start, back) * factor
+                    for lane in range(min(_DRAWS, ptr[via + 1] - start)):
+                        link = np.uintp(start + lane)
+                        strength = weight[link] * (index[link] != row or not hollow)
+                        result += strength * gains[lane] * load(x, index[link], column, lanes)
+            store(out, row, column, result)
+
+
+class _FadedShift(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, operator: Operator, scale: float, seed: Tensor, back: bool
+    ) -> Tensor:
+        ctx.arguments = operator, scale, seed, back
+        rows, width = operator.shape[0], x.shape[1]
+        if isinstance(operator, Sparse):
+            a = Sparse.select(Index(np.arange(rows, dtype=np.int32), rows))
+            b, hollow, links = operator, False, len(operator.index)
+        else:
+            a, b = operator.outer, operator.inner
+            hollow, links = operator.diagonal is not None, operator.num_paths
+        out = x.new_empty(rows, width)
+        factors = a.ptr, a.index, a.weight, b.ptr, b.index, b.weight
+        parts, lanes = parts_for(links * width), lanes_for(width, 128)
+        _walk(parts, lanes, *factors, hollow, back, float(scale), seed, x, out)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        operator, scale, seed, back = ctx.arguments
+        return _FadedShift.apply(gradient, operator.T, scale, seed, not back), *[None] * 4
+
+
+@faded_shift.kernel("cpu")
+def _(x: Tensor, operator: Operator, scale: float, seed: Tensor) -> Tensor:
+    check_signal(x, operator.shape[1])
+    return _FadedShift.apply(x, operator, scale, seed, False)

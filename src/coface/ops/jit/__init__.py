@@ -1,0 +1,21 @@
+"""The machinery under the CPU kernels: SIMD vectors for Numba, threads and the kernel cache."""
+
+from coface.ops.jit.launch import Kernel, compiled, helper, lanes_for, parts_for, share
+from coface.ops.jit.vectors import entry, exp, gate, load, maximum, store, total, zeros
+
+__all__ = [
+    "Kernel",
+    "compiled",
+    "entry",
+    "exp",
+    "gate",
+    "helper",
+    "lanes_for",
+    "load",
+    "maximum",
+    "parts_for",
+    "share",
+    "store",
+    "total",
+    "zeros",
+]

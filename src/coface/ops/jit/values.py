@@ -1,0 +1,286 @@
+"""Arithmetic that emits LLVM instructions: ``a * b + c`` on `Value` objects compiles it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba.core import cgutils
+
+Operand: TypeAlias = "Value | float"
+INT32, FLOAT32, FLOAT64 = ir.IntType(32), ir.FloatType(), ir.DoubleType()
+# No flag that assumes finite numbers: a NaN must reach the loss, where training notices it.
+_FLAGS = ("contract", "arcp")
+
+
+def _mangled(kind: ir.Type) -> str:
+    if isinstance(kind, ir.VectorType):
+        return f"v{kind.count}{kind.element.intrinsic_name}"
+    return kind.intrinsic_name
+
+
+def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *args: Any, **options: Any) -> Any:
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}")
+    return builder.call(function, args, **options)
+
+
+@dataclass(eq=False)
+class Value:
+    """A number or a SIMD vector in a function being compiled. Numbers broadcast over vectors."""
+
+    builder: ir.IRBuilder
+    raw: Any
+
+    @property
+    def lanes(self) -> int:
+        """The length of a vector, or 0 for a number."""
+        return getattr(self.raw.type, "count", 0)
+
+    @property
+    def element(self) -> ir.Type:
+        """The type of one lane."""
+        return self.raw.type.element if self.lanes else self.raw.type
+
+    @property
+    def _is_integer(self) -> bool:
+        return isinstance(self.element, ir.IntType)
+
+    def _new(self, raw: Any) -> Value:
+        return Value(self.builder, raw)
+
+    def _shaped(self, element: ir.Type) -> ir.Type:
+        return ir.VectorType(element, self.lanes) if self.lanes else element
+
+    def to(self, element: ir.Type) -> Value:
+        """Convert each lane. Floats never become integers."""
+        if element == self.element:
+            return self
+        if isinstance(element, ir.IntType):
+            convert = "trunc" if element.width < self.element.width else "sext"
+        elif self._is_integer:
+            convert = "uitofp" if self.element.width == 1 else "sitofp"
+        else:
+            convert = "fptrunc" if element == FLOAT32 else "fpext"
+        return self._new(getattr(self.builder, convert)(self.raw, self._shaped(element)))
+
+    def _bits_as(self, element: ir.Type) -> Value:
+        return self._new(self.builder.bitcast(self.raw, self._shaped(element)))
+
+    def spread(self, lanes: int) -> Value:
+        """Repeat a number over ``lanes`` lanes."""
+        if self.lanes == lanes:
+            return self
+        empty = ir.Constant(ir.VectorType(self.element, lanes), None)
+        first = self.builder.insert_element(empty, self.raw, INT32(0))
+        order = ir.Constant(ir.VectorType(INT32, lanes), None)
+        return self._new(self.builder.shuffle_vector(first, empty, order))
+
+    def constant(self, number: float) -> Value:
+        """Return a number of this value's lane type."""
+        return self._new(self.element(number if self._is_integer else float(number)))
+
+    def count_up(self, lanes: int) -> Value:
+        """Return the 32-bit vector ``self + arange(lanes)``."""
+        return self._new(ir.Constant(ir.VectorType(INT32, lanes), list(range(lanes)))) + self
+
+    def _aligned(self, other: Operand) -> tuple[Any, Any]:
+        other = other if isinstance(other, Value) else self.constant(other)
+        widest = other if other.lanes > self.lanes else self
+        a, b = (value.to(widest.element).spread(widest.lanes).raw for value in (self, other))
+        return a, b
+
+    def _arithmetic(self, name: str, other: Operand) -> Value:
+        a, b = self._aligned(other)
+        if self._new(a)._is_integer:
+            return self._new(getattr(self.builder, name)(a, b))
+        return self._new(getattr(self.builder, f"f{name}")(a, b, flags=_FLAGS))
+
+    def _compare(self, relation: str, other: Operand) -> Value:
+        compare = self.builder.icmp_signed if self._is_integer else self.builder.fcmp_ordered
+        return self._new(compare(relation, *self._aligned(other)))
+
+    def __add__(self, other: Operand) -> Value:
+        return self._arithmetic("add", other)
+
+    def __sub__(self, other: Operand) -> Value:
+        return self._arithmetic("sub", other)
+
+    def __mul__(self, other: Operand) -> Value:
+        return self._arithmetic("mul", other)
+
+    def __truediv__(self, other: Operand) -> Value:
+        return self._arithmetic("div", other)
+
+    def __xor__(self, other: Operand) -> Value:
+        return self._arithmetic("xor", other)
+
+    def __and__(self, other: Operand) -> Value:
+        return self._arithmetic("and_", other)
+
+    def __lshift__(self, other: Operand) -> Value:
+        return self._arithmetic("shl", other)
+
+    def __rshift__(self, other: Operand) -> Value:
+        return self._arithmetic("lshr", other)
+
+    def __lt__(self, other: Operand) -> Value:
+        return self._compare("<", other)
+
+    def __gt__(self, other: Operand) -> Value:
+        return self._compare(">", other)
+
+    def __neg__(self) -> Value:
+        return self * -1
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __rsub__(self, other: float) -> Value:
+        return self.constant(other) - self
+
+    def __rtruediv__(self, other: float) -> Value:
+        return self.constant(other) / self
+
+    def where(self, condition: Value, other: Operand) -> Value:
+        """Keep the lanes where ``condition`` holds and take ``other`` elsewhere."""
+        operands = [condition, *map(self._new, self._aligned(other))]
+        lanes = max(operand.lanes for operand in operands)
+        return self._new(self.builder.select(*(value.spread(lanes).raw for value in operands)))
+
+    def unless(self, condition: Value, other: Operand) -> Value:
+        """Take ``other`` where ``condition`` holds. A NaN fails every comparison, so it stays."""
+        other = other if isinstance(other, Value) else self.constant(other)
+        return other.where(condition, self)
+
+    def maximum(self, other: Operand) -> Value:
+        """Return the larger of the two in each lane."""
+        return self.unless(self < other, other)
+
+    def minimum(self, other: Operand) -> Value:
+        """Return the smaller of the two in each lane."""
+        return self.unless(self > other, other)
+
+    def _unary(self, name: str) -> Value:
+        kind = self.raw.type
+        return self._new(_call(self.builder, f"{name}.{_mangled(kind)}", kind, self.raw))
+
+    def abs(self) -> Value:
+        """Return the absolute value."""
+        return self._unary("fabs")
+
+    def sqrt(self) -> Value:
+        """Return the square root."""
+        return self._unary("sqrt")
+
+    def _polynomial(self, coefficients: Sequence[float]) -> Value:
+        result = self.constant(coefficients[-1])
+        for coefficient in reversed(coefficients[:-1]):
+            result = result * self + coefficient
+        return result
+
+    # LLVM would call the C library once per lane for the next three. That suits float64, which
+    # is there for exactness; float32 gets series that are right to its last digits.
+
+    def exp(self) -> Value:
+        """Return the exponential, as ``2**n * exp(r)`` with a small ``r``."""
+        if self.element == FLOAT64:
+            return self._unary("exp")
+        x = self.maximum(-87.0).minimum(88.0)
+        rounder = 1.5 * 2**23  # Adding it leaves the nearest integer in the low bits.
+        shifted = x * math.log2(math.e) + rounder
+        n = shifted - rounder
+        r = x - n * 0.693359375 - n * (math.log(2) - 0.693359375)
+        power = ((shifted._bits_as(INT32) + 127) << 23)._bits_as(FLOAT32)
+        series = r._polynomial([1 / math.factorial(k) for k in range(7)])
+        return (series * power).unless(self < -87.0, 0.0)
+
+    def log(self) -> Value:
+        """Return the logarithm of a positive number, as ``n log(2) + log(m)`` with ``m`` near 1."""
+        if self.element == FLOAT64:
+            return self._unary("log")
+        bits = self._bits_as(INT32)
+        n = ((bits + (0x3F800000 - 0x3F3504F3)) >> 23) - 127  # 0x3F3504F3 is sqrt(1/2).
+        m = (bits - (n << 23))._bits_as(FLOAT32)
+        s = (m - 1) / (m + 1)
+        series = s * (s * s)._polynomial([2 / k for k in (1, 3, 5, 7, 9)])
+        return (series + n.to(FLOAT32) * math.log(2) + self * 0).where(self > 0, math.nan)
+
+    def sin(self) -> Value:
+        """Return the sine of an angle between -pi/2 and pi/2."""
+        if self.element == FLOAT64:
+            return self._unary("sin")
+        terms = [(-1) ** k / math.factorial(2 * k + 1) for k in range(6)]
+        return self * (self * self)._polynomial(terms)
+
+    def sum(self) -> Value:
+        """Add the lanes."""
+        name, zero = f"vector.reduce.fadd.{_mangled(self.raw.type)}", self.element(-0.0)
+        return self._new(
+            _call(self.builder, name, self.element, zero, self.raw, fastmath=("reassoc",))
+        )
+
+    def max(self) -> Value:
+        """Return the largest lane."""
+        name = f"vector.reduce.fmax.{_mangled(self.raw.type)}"
+        return self._new(_call(self.builder, name, self.element, self.raw, fastmath=("nnan",)))
+
+
+class Memory:
+    """The rows of an array in a function being compiled. Entries of a row must be adjacent.
+
+    A vector that reaches past the end of its row reads zeros there and writes nothing.
+    """
+
+    def __init__(self, context: Any, builder: ir.IRBuilder, kind: Any, raw: Any) -> None:
+        array = context.make_array(kind)(context, builder, raw)
+        self.builder, self._data = builder, array.data
+        self.element = context.get_data_type(kind.dtype)
+        self.shape = [Value(builder, n) for n in cgutils.unpack_tuple(builder, array.shape)]
+        self._strides = [Value(builder, n) for n in cgutils.unpack_tuple(builder, array.strides)]
+
+    def _pointer(self, place: Sequence[Operand], kind: ir.Type) -> Any:
+        steps = [stride * index for stride, index in zip(self._strides, place, strict=True)]
+        start = self.builder.bitcast(self._data, cgutils.voidptr_t)
+        offset = sum(steps[1:], steps[0])
+        return self.builder.bitcast(self.builder.gep(start, [offset.raw]), kind.as_pointer())
+
+    def mask(self, column: Operand, lanes: int) -> Value:
+        """Say which lanes of a vector that starts at ``column`` lie inside the row."""
+        return Value(self.builder, INT32(0)).count_up(lanes) < self.shape[-1] - column
+
+    def load(self, place: Sequence[Operand], lanes: int = 0) -> Value:
+        """Read ``lanes`` entries from ``place`` onwards, or one number."""
+        if not lanes:
+            return Value(self.builder, self.builder.load(self._pointer(place, self.element)))
+        builder, kind = self.builder, ir.VectorType(self.element, lanes)
+        pointer = self._pointer(place, kind)
+        # Only AVX-512 masks for free, so whole vectors take a plain instruction.
+        with builder.if_else((self.shape[-1] - place[-1] < lanes).raw) as (partly, wholly):
+            with partly:
+                mask, zero = self.mask(place[-1], lanes).raw, ir.Constant(kind, None)
+                name = f"masked.load.{_mangled(kind)}.p0"
+                part = _call(builder, name, kind, pointer, INT32(4), mask, zero), builder.block
+            with wholly:
+                whole = builder.load(pointer, align=4), builder.block
+        merged = builder.phi(kind)
+        merged.add_incoming(*part)
+        merged.add_incoming(*whole)
+        return Value(builder, merged)
+
+    def store(self, place: Sequence[Operand], value: Value) -> None:
+        """Write ``value`` from ``place`` onwards."""
+        value = value.to(self.element)
+        builder, pointer = self.builder, self._pointer(place, value.raw.type)
+        if not value.lanes:
+            builder.store(value.raw, pointer)
+            return
+        with builder.if_else((self.shape[-1] - place[-1] < value.lanes).raw) as (partly, wholly):
+            with partly:
+                mask = self.mask(place[-1], value.lanes).raw
+                name = f"masked.store.{_mangled(value.raw.type)}.p0"
+                _call(builder, name, ir.VoidType(), value.raw, pointer, INT32(4), mask)
+            with wholly:
+                builder.store(value.raw, pointer, align=4)

@@ -1,0 +1,87 @@
+"""Norms, dropout and noise, each as one fused pass."""
+
+import torch
+from torch import Tensor
+
+from coface.ops.draws import new_seed
+from coface.ops.rowwise import Random, Take, rowwise
+from coface.ops.segments import Segments
+
+EPSILON = 1e-5
+
+
+def standardise(x: Tensor) -> Tensor:
+    """Give each row mean 0 and variance 1. A building block for fused formulas."""
+    centred = x - x.mean(-1, keepdim=True)
+    return centred * (centred.square().mean(-1, keepdim=True) + EPSILON).rsqrt()
+
+
+def drop(x: Tensor, uniform: Tensor, rate: Tensor) -> Tensor:
+    """Apply dropout, given uniform draws. A building block for fused formulas."""
+    return x * (uniform > rate) / (1 - rate)
+
+
+def uniform() -> Random:
+    """Return fresh uniform draws for a fused formula, seeded by torch's generator."""
+    return Random("uniform", new_seed())
+
+
+@rowwise
+def layer_norm(x: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
+    """Normalise each row of ``x``, ``[rows, width]``, then scale and shift each channel."""
+    return standardise(x) * gain + bias
+
+
+@rowwise
+def residual_norm(x: Tensor, residual: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
+    """Return ``layer_norm(x + residual, gain, bias)``."""
+    return standardise(x + residual) * gain + bias
+
+
+_dropout = rowwise(drop)
+
+
+def dropout(x: Tensor, rate: float) -> Tensor:
+    """Zero each entry of ``x``, ``[rows, width]``, with probability ``rate``; scale the rest."""
+    return _dropout(x, uniform(), rate) if rate else x
+
+
+@rowwise
+def _add_noise(x: Tensor, deviation: Tensor, normal: Tensor) -> Tensor:
+    return x + deviation * normal
+
+
+def add_noise(
+    x: Tensor, deviation: Tensor | Take, generator: torch.Generator | None = None
+) -> Tensor:
+    """Add white Gaussian noise to ``x``, with one standard deviation, or one per row."""
+    return _add_noise(x, deviation, Random("normal", new_seed(generator)))
+
+
+@rowwise
+def _squared_distance(x: Tensor, mean: Tensor) -> Tensor:
+    return (x - mean).square()
+
+
+@rowwise
+def _graph_scale(
+    mean: Tensor, variance: Tensor, alpha: Tensor, gain: Tensor
+) -> tuple[Tensor, Tensor]:
+    return alpha * mean, gain * (variance + ((1 - alpha) * mean).square() + EPSILON).rsqrt()
+
+
+@rowwise
+def _rescale(x: Tensor, centre: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
+    return (x - centre) * scale + bias
+
+
+def graph_norm(x: Tensor, segments: Segments, alpha: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
+    r"""Normalise each channel of ``x``, ``[rows, width]``, over each graph (Cai et al., 2021).
+
+    .. math:: C = X - \alpha \odot \mathrm{mean}(X), \quad
+              Z = \mathrm{gain} \odot C / \sqrt{\mathrm{mean}(C^2) + 10^{-5}} + \mathrm{bias}
+    """
+    mean = segments.mean(x)
+    variance = segments.mean(_squared_distance(x, Take(mean, segments.index)))
+    centre, scale = _graph_scale(mean, variance, alpha, gain)
+    return _rescale(x, Take(centre, segments.index), Take(scale, segments.index), bias)

@@ -1,0 +1,92 @@
+"""Move a signal along a sparse operator."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from coface.ops.backends import Op
+from coface.ops.jit import Kernel, lanes_for, load, parts_for, share, store, zeros
+from coface.ops.sparse import Operator, Sparse
+
+_NO_DIAGONAL = np.empty(0)
+
+
+def check_signal(x: Tensor, cells: int) -> None:
+    """Refuse a signal that does not have one row for each of ``cells`` cells."""
+    if x.ndim != 2 or x.shape[0] != cells:
+        raise ValueError(
+            f"Expected a signal of shape ({cells}, channels), one row per cell that the operator "
+            f"reads, got {tuple(x.shape)}. To carry node features onto edges, use `lift_features`."
+        )
+
+
+def constant(array: NDArray, like: Tensor) -> Tensor:
+    """Return a 1-D array as a ``[rows, 1]`` tensor with the dtype and device of ``like``."""
+    return torch.from_numpy(array).to(like)[:, None]
+
+
+@Op
+def shift(x: Tensor, operator: Operator) -> Tensor:
+    """Return ``operator @ x``: ``[columns, channels] -> [rows, channels]``."""
+    check_signal(x, operator.shape[1])
+    if isinstance(operator, Sparse):
+        messages = x.index_select(0, operator.columns.on(x.device)) * constant(operator.weight, x)
+        result = x.new_zeros(operator.shape[0], x.shape[1])
+        return result.index_add(0, operator.rows.on(x.device), messages)
+    result = shift(shift(x, operator.inner), operator.outer)
+    return result if operator.diagonal is None else result - constant(operator.diagonal, x) * x
+
+
+@Kernel
+def _product(
+    part: int,
+    parts: int,
+    lanes: int,
+    ptr: NDArray,
+    index: NDArray,
+    weight: NDArray,
+    x: NDArray,
+    diagonal: NDArray,
+    own: NDArray,
+    out: NDArray,
+) -> None:
+    for row in share(len(out), part, parts):
+        for column in range(0, out.shape[1], lanes):
+            result = zeros(x, lanes)
+            for entry in range(np.uintp(ptr[row]), np.uintp(ptr[row + 1])):
+                result += weight[entry] * load(x, index[entry], column, lanes)
+            if len(diagonal):
+                result -= diagonal[row] * load(own, row, column, lanes)
+            store(out, row, column, result)
+
+
+def _apply(operator: Operator, x: Tensor) -> Tensor:
+    own, diagonal = x, _NO_DIAGONAL
+    if not isinstance(operator, Sparse):
+        diagonal = diagonal if operator.diagonal is None else operator.diagonal
+        x, operator = _apply(operator.inner, x), operator.outer
+    width = x.shape[1]
+    out = x.new_empty(operator.shape[0], width)
+    parts, lanes = parts_for(len(operator.index) * width), lanes_for(width)
+    _product(parts, lanes, operator.ptr, operator.index, operator.weight, x, diagonal, own, out)
+    return out
+
+
+class _Shift(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, operator: Operator) -> Tensor:
+        ctx.operator = operator
+        return _apply(operator, x)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return _Shift.apply(gradient, ctx.operator.T), None
+
+
+@shift.kernel("cpu")
+def _(x: Tensor, operator: Operator) -> Tensor:
+    check_signal(x, operator.shape[1])
+    return _Shift.apply(x, operator)

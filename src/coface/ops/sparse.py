@@ -1,0 +1,279 @@
+"""The constant structure that ops read: indices, sparse matrices and their products.
+
+Structure lives in NumPy arrays on the host, and is copied to a device when an op first needs it.
+Constructors trust their arguments; `coface.ops.as_operator` checks what comes from outside.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from coface.ops.jit import compiled
+
+#: The most pairs that `Product.pairs` stores, at 12 bytes each.
+MAX_PAIRS = 200_000_000
+
+
+@dataclass(eq=False)
+class Index:
+    """Row numbers, as int32, that are known to lie in ``range(bound)``."""
+
+    array: NDArray
+    bound: int
+    _copies: dict[torch.device, Tensor] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def on(self, device: torch.device) -> Tensor:
+        """Return the numbers as an int64 tensor on ``device``."""
+        if device not in self._copies:
+            self._copies[device] = torch.from_numpy(self.array).to(device, torch.int64)
+        return self._copies[device]
+
+
+@dataclass(eq=False, repr=False)
+class Sparse:
+    """A matrix in compressed rows. Row ``i`` holds the entries ``ptr[i]:ptr[i + 1]``.
+
+    Attributes
+    ----------
+    ptr : int32 array, shape (rows + 1,)
+    index : int32 array, shape (entries,)
+        The column of each entry.
+    weight : float64 array, shape (entries,)
+    num_columns : int
+    symmetric : bool
+        A promise that spares the work of transposing.
+    """
+
+    ptr: NDArray
+    index: NDArray
+    weight: NDArray
+    num_columns: int
+    symmetric: bool = False
+    _original: Sparse | None = field(default=None, init=False)
+
+    @classmethod
+    def select(cls, index: Index) -> Sparse:
+        """Return the matrix that maps ``x`` to ``x[index]``."""
+        ptr = np.arange(len(index) + 1, dtype=np.int32)
+        return cls(ptr, index.array, np.ones(len(index)), index.bound)
+
+    def __repr__(self) -> str:
+        return f"Sparse(shape={self.shape}, entries={len(self.index)})"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and columns."""
+        return len(self.ptr) - 1, self.num_columns
+
+    @cached_property
+    def counts(self) -> NDArray:
+        """The number of entries in each row."""
+        return self.ptr[1:] - self.ptr[:-1]
+
+    @cached_property
+    def rows(self) -> Index:
+        """The row of each entry."""
+        return Index(np.arange(self.shape[0], dtype=np.int32).repeat(self.counts), self.shape[0])
+
+    @cached_property
+    def columns(self) -> Index:
+        """The column of each entry."""
+        return Index(self.index, self.num_columns)
+
+    @cached_property
+    def _transposed(self) -> tuple[Sparse, NDArray]:
+        ptr, index, order = _transpose(self.ptr, self.index, self.num_columns)
+        transposed = Sparse(ptr, index, self.weight[order], self.shape[0])
+        # A copy, since a cycle of references would keep every batch alive until a full collection.
+        transposed._original = self.with_weight(self.weight)
+        return transposed, order
+
+    @property
+    def transposed(self) -> Sparse:
+        """The transposed matrix, with its entries in the order of `by_column`."""
+        return self._transposed[0]
+
+    @property
+    def T(self) -> Sparse:
+        """The transposed matrix."""
+        return self if self.symmetric else self._original or self.transposed
+
+    @cached_property
+    def by_column(self) -> Sparse:
+        """The ``[columns, entries]`` matrix that sums a value per entry over each column."""
+        transposed, order = self._transposed
+        return Sparse(transposed.ptr, order, np.ones(len(order)), len(order))
+
+    def with_weight(self, weight: NDArray, *, symmetric: bool = False) -> Sparse:
+        """Return the matrix with these entries and other values."""
+        return Sparse(self.ptr, self.index, weight, self.num_columns, symmetric)
+
+    def scaled(self, left: NDArray | None = None, right: NDArray | None = None) -> Sparse:
+        """Return ``diag(left) @ self @ diag(right)``."""
+        weight = self.weight if left is None else self.weight * left.repeat(self.counts)
+        weight = weight if right is None else weight * right[self.index]
+        return self.with_weight(weight, symmetric=self.symmetric and left is right)
+
+    def magnitudes(self, right: NDArray | None = None) -> NDArray:
+        """Return ``abs(self) @ right``; by default each row's sum of absolute values."""
+        right = np.ones(self.num_columns) if right is None else right
+        return _magnitudes(self.ptr, self.index, self.weight, right)
+
+    @cached_property
+    def averaged(self) -> Sparse:
+        """The matrix with each row divided by its number of entries."""
+        return self.scaled(1 / np.maximum(self.counts, 1))
+
+    def pairs(self) -> Sparse:
+        """Return the matrix itself, whose entries are stored already."""
+        return self
+
+    def to_dense(self) -> Tensor:
+        """Return the matrix as a float64 tensor."""
+        dense = np.zeros(self.shape)
+        np.add.at(dense, (self.rows.array, self.index), self.weight)
+        return torch.from_numpy(dense)
+
+
+@dataclass(eq=False)
+class Product:
+    """The square matrix ``outer @ inner``, kept as its factors.
+
+    A Laplacian has far more entries than its factors: for the edges of a star with 20,000 leaves,
+    400 million against 40,000.
+
+    Attributes
+    ----------
+    outer, inner : Sparse
+    diagonal : float64 array, shape (rows,), optional
+        If given, the diagonal of ``outer @ inner``, and the matrix is the product without it.
+    symmetric : bool
+    """
+
+    outer: Sparse
+    inner: Sparse
+    diagonal: NDArray | None = None
+    symmetric: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and columns."""
+        return self.outer.shape[0], self.inner.shape[1]
+
+    @property
+    def T(self) -> Product:
+        """The transposed matrix."""
+        return self if self.symmetric else Product(self.inner.T, self.outer.T, self.diagonal)
+
+    @cached_property
+    def num_paths(self) -> int:
+        """The number of terms in the product: an upper bound on its entries."""
+        return int(self.inner.counts[self.outer.index].sum(dtype=np.int64))
+
+    def scaled(self, left: NDArray, right: NDArray) -> Product:
+        """Return ``diag(left) @ self @ diag(right)``."""
+        diagonal = None if self.diagonal is None else left * self.diagonal * right
+        outer, inner = self.outer.scaled(left), self.inner.scaled(None, right)
+        return Product(outer, inner, diagonal, self.symmetric and left is right)
+
+    def magnitudes(self) -> NDArray:
+        """Return each row's sum of the absolute values of its terms."""
+        total = self.outer.magnitudes(self.inner.magnitudes())
+        return total if self.diagonal is None else total - np.abs(self.diagonal)
+
+    def pairs(self) -> Sparse:
+        """Multiply the factors out. Entries that cancel to zero are left out."""
+        if self.num_paths > MAX_PAIRS:
+            raise ValueError(
+                f"This operator links up to {self.num_paths:,} pairs of cells; at most "
+                f"{MAX_PAIRS:,} can be stored. Use smaller batches or a sparser lifting."
+            )
+        a, b, hollow = self.outer, self.inner, self.diagonal is not None
+        parts = _multiply(
+            a.ptr, a.index, a.weight, b.ptr, b.index, b.weight, hollow, self.num_paths
+        )
+        return Sparse(parts[0], parts[1], parts[2], self.shape[1], self.symmetric)
+
+    def to_dense(self) -> Tensor:
+        """Return the matrix as a float64 tensor."""
+        return self.pairs().to_dense()
+
+
+Operator = Sparse | Product
+
+
+def normalised(operator: Operator) -> Operator:
+    """Return ``D^-1/2 S D^-1/2``, with ``D`` the absolute row sums of the symmetric ``S``.
+
+    Its eigenvalues lie between -1 and 1, however large the hubs.
+    """
+    total = operator.magnitudes()
+    scale = np.divide(1, np.sqrt(total), out=np.zeros_like(total), where=total > 0)
+    return operator.scaled(scale, scale)
+
+
+@compiled
+def _transpose(ptr: NDArray, index: NDArray, columns: int) -> tuple[NDArray, NDArray, NDArray]:
+    starts = np.zeros(columns + 2, np.int32)
+    for column in index:
+        starts[column + 2] += 1
+    for column in range(columns):
+        starts[column + 2] += starts[column + 1]
+    rows, order = np.empty_like(index), np.empty_like(index)
+    for row in range(len(ptr) - 1):
+        for entry in range(ptr[row], ptr[row + 1]):
+            place = starts[index[entry] + 1]
+            starts[index[entry] + 1] += 1
+            rows[place], order[place] = row, entry
+    return starts[:-1], rows, order
+
+
+@compiled
+def _magnitudes(ptr: NDArray, index: NDArray, weight: NDArray, right: NDArray) -> NDArray:
+    result = np.zeros(len(ptr) - 1)
+    for row in range(len(result)):
+        for entry in range(ptr[row], ptr[row + 1]):
+            result[row] += abs(weight[entry]) * right[index[entry]]
+    return result
+
+
+@compiled
+def _multiply(
+    a_ptr: NDArray,
+    a_index: NDArray,
+    a_weight: NDArray,
+    b_ptr: NDArray,
+    b_index: NDArray,
+    b_weight: NDArray,
+    hollow: bool,
+    paths: int,
+) -> tuple[NDArray, NDArray, NDArray]:
+    size = len(a_ptr) - 1
+    ptr, index, weight = np.zeros(size + 1, np.int32), np.empty(paths, np.int32), np.empty(paths)
+    sums, count = np.zeros(size), 0
+    for row in range(size):
+        stop = count
+        for a in range(a_ptr[row], a_ptr[row + 1]):
+            for b in range(b_ptr[a_index[a]], b_ptr[a_index[a] + 1]):
+                sums[b_index[b]] += a_weight[a] * b_weight[b]
+                index[stop] = b_index[b]
+                stop += 1
+        if hollow:
+            sums[row] = 0.0
+        # A column's first visit takes its sum and clears it, so that repeats read as zero.
+        for visit in range(count, stop):
+            column = index[visit]
+            index[count], weight[count] = column, sums[column]
+            count += sums[column] != 0.0
+            sums[column] = 0.0
+        ptr[row + 1] = count
+    return ptr, index[:count], weight[:count]

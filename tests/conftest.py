@@ -1,0 +1,20 @@
+import os
+
+import pytest
+import torch
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["COFACE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("COFACE_DATA", None)
+
+
+@pytest.fixture(autouse=True)
+def seeded_on_one_thread():
+    torch.manual_seed(0)
+    torch.set_num_threads(1)

@@ -1,0 +1,197 @@
+"""Every kernel against its plain definition, and the definitions against dense formulas."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+from torch.nn import functional
+from torch.testing import assert_close
+
+from coface import ops
+from coface.ops.jit import launch
+
+CELLS = 37
+SEGMENTS = ops.Segments(np.array([0, 0, 5, 5, 6, 30, CELLS, CELLS], np.int32))
+
+
+def matrix(rows=CELLS, columns=CELLS, density=0.15):
+    dense = torch.randn(rows, columns).double() * (torch.rand(rows, columns) < density)
+    dense[0], dense[1] = 0, torch.randn(columns)  # An empty row, and one longer than a vector.
+    csr = dense.to_sparse_csr()
+    ptr, index = (x.int().numpy() for x in (csr.crow_indices(), csr.col_indices()))
+    return ops.Sparse(ptr, index, csr.values().numpy(), columns)
+
+
+def product(hollow):
+    outer, inner = matrix(CELLS, 11), matrix(11, CELLS)
+    diagonal = (outer.to_dense() @ inner.to_dense()).diagonal().numpy().copy()
+    return ops.Product(outer, inner, diagonal if hollow else None)
+
+
+@ops.rowwise
+def every_method(x, y, column, vector, number):
+    mixed = (x.tanh() * vector - y.asinh() / (2 + column.square())).clamp(-1.0, 1.5) * number
+    positive = (1 - x.sigmoid() + y.abs().exp()).log() + (y.relu() + 1).sqrt() * (x > y)
+    return (mixed.softmax(-1) + y.log_softmax(-1)) * 3, positive.mean(-1, keepdim=True).rsqrt()
+
+
+def cases(w):
+    """Map each op to a function of tensors, and the shapes of those tensors."""
+    n, square, tall = (CELLS, w), matrix(), matrix(CELLS, 11)
+    full, hollow = product(False), product(True)
+    index = SEGMENTS.index
+    return {
+        "shift": (lambda x: ops.shift(x, tall), [(11, w)]),
+        "shift_factored": (lambda x: ops.shift(x, hollow) + ops.shift(x, full), [n]),
+        "faded": (
+            lambda x: [ops.faded_shift(x, s, 0.7, ops.new_seed()) for s in (square, full, hollow)],
+            [n],
+        ),
+        "linear": (
+            lambda x, y, weight, bias: ops.linear([x, y], weight, bias, relu=True, outputs=3),
+            [n, (CELLS, 3), (w + 3, 3 * w), (3 * w,)],
+        ),
+        "linear_onto_rows": (lambda x, weight, y: ops.linear(x, weight, y), [n, (w, w), n]),
+        "linear_attention": (
+            lambda key, value: ops.linear_attention(key.sigmoid(), value, SEGMENTS, 3),
+            [(CELLS, 3 * w)] * 2,
+        ),
+        "neighbour_attention": (
+            lambda z, s, t: ops.neighbour_attention(z, 5 * s, t, square),
+            [(CELLS, 18 * w), (CELLS, 18), (CELLS, 18)],
+        ),
+        "pair_messages": (lambda a, b: ops.pair_messages(a, b, tall), [n, (11, w)]),
+        "triple_messages": (lambda a, b, c: ops.triple_messages(a, b, c, tall), [n, n, (11, w)]),
+        "residual_norm": (ops.residual_norm, [n, n, (w,), (w,)]),
+        "graph_norm": (lambda x, *rest: ops.graph_norm(x, SEGMENTS, *rest), [n, (w,), (w,), (w,)]),
+        "dropout": (lambda x: ops.dropout(x, 0.3), [n]),
+        "noise": (lambda x, s: ops.add_noise(x, ops.Take(s, index)), [n, (len(SEGMENTS), 1)]),
+        "rowwise": (every_method, [n, n, (CELLS, 1), (w,), ()]),
+    }
+
+
+def outputs_and_gradients(function, inputs, backend):
+    inputs = [x.clone().requires_grad_() for x in inputs]
+    torch.manual_seed(1)
+    with ops.backend(backend):
+        outputs = function(*inputs)
+        outputs = [outputs] if isinstance(outputs, torch.Tensor) else list(outputs)
+        loss = sum((y * torch.randn(y.shape, dtype=y.dtype)).sum() for y in outputs)
+        return [*outputs, *torch.autograd.grad(loss, inputs)]
+
+
+@pytest.mark.parametrize("name", cases(1))
+@pytest.mark.parametrize(
+    ("dtype", "widths", "threads"),
+    [(torch.float64, (3, 16), 1), (torch.float32, (63, 64), 1), (torch.float32, (63, 130), 2)],
+)
+def test_kernel_matches_plain_definition(name, dtype, widths, threads, monkeypatch):
+    torch.set_num_threads(threads)
+    monkeypatch.setattr(launch, "_WORTH_THREADS", 0)
+    tolerance = 1e-10 if dtype == torch.float64 else 2e-5
+    for width in widths:
+        function, shapes = cases(width)[name]
+        inputs = [torch.randn(shape, dtype=dtype) for shape in shapes]
+        kernel, plain = (outputs_and_gradients(function, inputs, b) for b in ("auto", "plain"))
+        for actual, expected in zip(kernel, plain, strict=True):
+            assert_close(actual, expected, rtol=0, atol=tolerance * expected.abs().max().item())
+
+
+@pytest.mark.parametrize("name", ["faded", "linear_attention", "triple_messages", "rowwise"])
+def test_gradcheck(name):
+    function, shapes = cases(3)[name]
+
+    def seeded(*inputs):
+        with torch.random.fork_rng(devices=[]):
+            result = function(*inputs)
+        return tuple(result) if isinstance(result, list) else result
+
+    inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
+    assert torch.autograd.gradcheck(seeded, inputs, fast_mode=True)
+
+
+def test_factored_shift_is_the_dense_product():
+    operator, x = product(hollow=True), torch.randn(CELLS, 5).double()
+    dense = (operator.outer.to_dense() @ operator.inner.to_dense()).fill_diagonal_(0)
+    assert_close(ops.shift(x, operator), dense @ x)
+    assert_close(operator.to_dense(), dense)
+
+
+def test_linear_attention_is_quadratic_attention_within_graphs():
+    key, value = torch.rand(CELLS, 6).double(), torch.randn(CELLS, 6).double()
+    graph = SEGMENTS.index.on(key.device)
+    heads = []
+    for k, v in zip(key.chunk(2, 1), value.chunk(2, 1), strict=True):
+        weights = k @ k.T * (graph[:, None] == graph)
+        heads.append(weights @ v / (weights.sum(1, keepdim=True) + 1e-6))
+    assert_close(ops.linear_attention(key, value, SEGMENTS, 2), torch.cat(heads, 1))
+
+
+def test_layer_norm_is_torchs_at_any_width():
+    for width in (1, 7, 600):
+        x, gain, bias = torch.randn(9, width), torch.randn(width), torch.randn(width)
+        assert_close(ops.layer_norm(x, gain, bias), functional.layer_norm(x, [width], gain, bias))
+
+
+def test_kernels_pass_nan_on():
+    x = torch.tensor([[float("nan"), 1.0]])
+    assert ops.linear(x, torch.ones(2, 2), relu=True).isnan().all()
+    outputs = every_method(x, x, torch.ones(1, 1), torch.ones(2), 1.0)
+    assert all(y.isnan().all() for y in outputs)
+
+
+def test_dropout_keeps_the_mean_and_is_uncorrelated():
+    kept = ops.dropout(torch.ones(4000, 64), 0.3)
+    assert (kept == 0).float().mean() == pytest.approx(0.3, abs=0.005)
+    assert kept.mean() == pytest.approx(1, abs=0.01)
+    assert (torch.corrcoef(kept.T) - torch.eye(64)).abs().max() < 0.07
+
+
+def test_noise_is_white_and_gaussian():
+    noise = ops.add_noise(torch.zeros(4000, 64), torch.tensor(2.0))
+    assert stats.kstest(noise.flatten(), stats.norm(scale=2).cdf).pvalue > 0.01
+    assert (torch.corrcoef(noise.T) - torch.eye(64)).abs().max() < 0.07
+    assert abs((noise[1:] * noise[:-1]).mean()) < 0.03
+
+
+def test_gains_are_rayleigh_and_differ_by_direction():
+    links = ops.as_operator(torch.ones(300, 300), 300)
+    gains = ops.faded_shift(torch.eye(300), links, 1.5, ops.new_seed())
+    assert stats.kstest(gains.flatten(), stats.rayleigh(scale=1.5 / 2**0.5).cdf).pvalue > 0.01
+    above = torch.ones(300, 300).triu(1).bool()
+    assert abs(np.corrcoef(gains[above], gains.T[above])[0, 1]) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("operator", "message"),
+    [
+        (torch.tensor([[0], [3]]), "from 0 to 2"),
+        (torch.tensor([[-1], [0]]), "from 0 to 2"),
+        (torch.zeros(3, 3, dtype=torch.int64), r"shape \(2, edges\)"),
+        (torch.eye(4).to_sparse(), r"shape \(3, 3\)"),
+        (torch.eye(3) / 0, "finite"),
+        (torch.eye(3, requires_grad=True), "constant"),
+        ("lower", "got str"),
+    ],
+)
+def test_malformed_operator(operator, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        ops.as_operator(operator, 3)
+
+
+def test_mismatched_tensors_never_reach_a_kernel():
+    x, square = torch.ones(5, 4), matrix()
+    for call in (
+        lambda: ops.shift(x, square),
+        lambda: ops.faded_shift(x, square, 1.0, ops.new_seed()),
+        lambda: ops.linear(x, torch.ones(3, 2)),
+        lambda: ops.linear(x, torch.ones(4, 2), torch.ones(3)),
+        lambda: ops.linear(x, torch.ones(4, 2).double()),
+        lambda: ops.layer_norm(x, torch.ones(3), torch.ones(4)),
+        lambda: ops.add_noise(x, ops.Take(x, SEGMENTS.index)),
+        lambda: ops.pair_messages(x, torch.ones(CELLS, 4), square),
+        lambda: ops.neighbour_attention(x, x, x, square),
+        lambda: ops.linear_attention(x, x, SEGMENTS),
+    ):
+        with pytest.raises((TypeError, ValueError), match="Expected"):
+            call()
