@@ -18,3 +18,12 @@ def private_cache(tmp_path_factory):
 def seeded_on_one_thread():
     torch.manual_seed(0)
     torch.set_num_threads(1)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also generate the full challenge data")
+
+
+def pytest_runtest_setup(item):
+    if "slow" in item.keywords and not item.config.getoption("--slow"):
+        pytest.skip("takes minutes: pass --slow")

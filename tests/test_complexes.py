@@ -8,20 +8,17 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from samples import lifted
 from torch.testing import assert_close
 
 from coface import ops
-from coface.complexes import Complex, find_edges, from_edges
+from coface.complexes import Complex, find_edges, from_cells, from_edges
 from coface.liftings import Lifting, lift, lift_features
 
 graphs = st.builds(
     nx.gnp_random_graph, st.integers(0, 14), st.floats(0.05, 0.8), seed=st.integers(0, 10**6)
 )
 liftings = st.sampled_from([Lifting("clique", 3), Lifting("cycle"), Lifting("ring")])
-
-
-def lifted(graph, *args, **options):
-    return lift(np.array(graph.edges, int).reshape(-1, 2).T, len(graph), *args, **options)
 
 
 def as_lists(cells):
@@ -134,3 +131,26 @@ def test_a_lifting_past_its_limit_is_refused(name):
     edges = np.array(list(itertools.combinations(range(30), 2))).T
     with pytest.raises(ValueError, match=r"too large.*limit of 1,000 faces.*raise max_size"):
         lift(edges, lifting=name, max_size=1000)
+
+
+@given(graphs.filter(nx.number_of_edges))
+def test_maximal_cliques_close_to_the_clique_complex(graph):
+    given_cells = from_cells(nx.find_cliques(graph), len(graph))
+    expected = lifted(graph, max_rank=given_cells.max_rank)
+    np.testing.assert_equal(given_cells.to_arrays(), expected.to_arrays())
+
+
+def test_polygons_that_share_two_edges():
+    complex = from_cells([[0, 1, 2, 3], [2, 1, 0, 4], [3, 2, 1, 0]], polygons=True)
+    assert complex.num_cells == (5, 6, 2)
+    assert not (complex.boundary(1).to_dense() @ complex.boundary(2).to_dense()).any()
+    assert complex.laplacian(2, "lower", signed=False).to_dense().tolist() == [[4, 2], [2, 4]]
+    assert complex.adjacency(2, "lower").to_dense().tolist() == [[0, 1], [1, 0]]
+
+
+@given(graphs, st.randoms())
+def test_removing_edges_removes_their_cells(graph, random):
+    complex = lifted(graph, max_rank=3)
+    gone = np.array([random.random() < 0.3 for _ in graph.edges], bool)
+    expected = lift(complex.edges[~gone].T, len(graph), max_rank=3)
+    np.testing.assert_equal(complex.without(1, gone).to_arrays(), expected.to_arrays())

@@ -1,0 +1,64 @@
+"""Fast topological deep learning: lift graphs to complexes, train on them, and benchmark.
+
+Names load at their first use, so that importing coface does not import torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from coface.complexes import Complex, from_cells
+    from coface.data import Graphs, Universe
+    from coface.data.readers import read
+    from coface.liftings import Lifting, lift, lift_features
+    from coface.models import GCN, MPSN, AirTNN, BeliefNetwork, BiSCNN, Polynormer, configure
+    from coface.nn import Channel, Problem
+    from coface.reports import report
+    from coface.studies import challenge
+    from coface.training import Run, cross_validate, load, train
+
+__all__ = [
+    "GCN",
+    "MPSN",
+    "AirTNN",
+    "BeliefNetwork",
+    "BiSCNN",
+    "Channel",
+    "Complex",
+    "Graphs",
+    "Lifting",
+    "Polynormer",
+    "Problem",
+    "Run",
+    "Universe",
+    "challenge",
+    "configure",
+    "cross_validate",
+    "from_cells",
+    "lift",
+    "lift_features",
+    "load",
+    "read",
+    "report",
+    "train",
+]
+
+#: In the order of the layers, so that a name loads no more than it needs.
+_PACKAGES = (
+    *("ops", "complexes", "liftings", "nn", "models", "data", "data.readers", "training"),
+    *("reports", "studies", "interop", "testing"),
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return importlib.import_module(f"coface.{name}")
+    for package in _PACKAGES if name in __all__ else ():
+        module = importlib.import_module(f"coface.{package}")
+        if name in module.__all__:
+            return globals().setdefault(name, getattr(module, name))
+    raise AttributeError(f"module 'coface' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,5 +1,7 @@
-"""Build complexes from lists of edges and of polygons."""
+"""Build complexes from lists of edges, polygons or simplices."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,11 @@ from numpy.typing import NDArray
 from coface import ops
 from coface.complexes.complex import Complex, Faces
 from coface.ops.jit import compiled, helper
+
+#: A larger node number is more likely an id than a position, and would cost gigabytes.
+MAX_NODES = 200_000_000
+#: A simplex of n nodes has 2**n - 1 faces.
+MAX_SIMPLEX = 16
 
 
 def from_edges(edge_index: Any, node_offsets: Any) -> Complex:
@@ -22,7 +29,7 @@ def from_edges(edge_index: Any, node_offsets: Any) -> Complex:
     node_offsets : integer array, shape (graphs + 1,)
         Where each graph's nodes start, and the total.
     """
-    offsets = ops.as_indices(node_offsets, None, "num_nodes")
+    offsets = ops.as_indices(node_offsets, MAX_NODES + 1, "num_nodes")
     u, v = ops.as_edge_index(edge_index, int(offsets[-1]))
     keys = (np.minimum(u, v).astype(np.int64) << 32 | np.maximum(u, v))[u != v]
     keys.sort()
@@ -84,3 +91,72 @@ def with_polygons(graphs: Complex, ptr: NDArray, nodes: NDArray) -> Complex:
     sign = np.where(sides[0] < sides[1], np.int8(1), np.int8(-1))
     faces = Faces(ptr.astype(np.int32), find_edges(graphs, sides), sign)
     return graphs.with_rank(faces, simplicial=False)
+
+
+def from_cells(cells: Iterable[Any], num_nodes: int | None = None, *, polygons: bool = False) -> Complex:
+    """Return the complex that consists of some cells and all of their faces.
+
+    Parameters
+    ----------
+    cells : iterable of sequences of int, or an array of shape (cells, nodes per cell)
+        Each cell's nodes, such as the faces of a mesh. Repeated cells merge.
+    num_nodes : int, optional
+        By default, one more than the highest node number.
+    polygons : bool
+        Read a cell of three or more nodes as a 2-cell that walks them in order, not as a simplex.
+
+    Examples
+    --------
+    >>> from_cells([[0, 1, 2, 3], [3, 4]]).num_cells
+    (5, 7, 4, 1)
+    >>> from_cells([[0, 1, 2, 3], [3, 4]], polygons=True).num_cells
+    (5, 5, 1)
+    """
+    grouped: dict[int, Any] = defaultdict(list)
+    if getattr(cells, "ndim", None) == 2:
+        grouped[cells.shape[1]] = cells  # type: ignore[attr-defined]
+    else:
+        for cell in cells:
+            grouped[len(cell)].append(cell)
+    by_size = {n: ops.as_indices(group, num_nodes, "cells") for n, group in grouped.items() if n}
+    for group in by_size.values():
+        if (repeats := (np.diff(np.sort(group)) == 0).any(1)).any():
+            raise ValueError(f"The cell {group[repeats.argmax()].tolist()} repeats a node.")
+    if num_nodes is None:
+        num_nodes = max((int(group.max(initial=-1)) + 1 for group in by_size.values()), default=0)
+    by_size.setdefault(2, np.empty((0, 2), np.int32))
+    return (_from_polygons if polygons else _from_simplices)(by_size, num_nodes)
+
+
+def _from_polygons(by_size: dict[int, NDArray], num_nodes: int) -> Complex:
+    walks, lengths = [np.empty(0, np.int32)], [0]
+    for size, group in sorted(by_size.items()):
+        if size > 2:
+            # Two polygons are the same if they have the same sides.
+            ends = np.sort([group, np.roll(group, -1, 1)], 0).astype(np.int64)
+            firsts = np.unique(np.sort(ends[0] << 32 | ends[1]), axis=0, return_index=True)[1]
+            walks.append(group[np.sort(firsts)].ravel())
+            lengths += [size] * len(firsts)
+    ptr, nodes = np.cumsum(lengths), np.concatenate(walks)
+    graph = from_edges(np.hstack([by_size[2].T, around(ptr, nodes)]), [0, num_nodes])
+    return with_polygons(graph, ptr, nodes)
+
+
+def _from_simplices(by_size: dict[int, NDArray], num_nodes: int) -> Complex:
+    if max(by_size) > MAX_SIMPLEX:
+        raise ValueError(
+            f"A simplex of {max(by_size)} nodes has too many faces: the limit is {MAX_SIMPLEX} "
+            "nodes. If the cells are polygons, say so with polygons=True."
+        )
+    ranks: list[NDArray] = []
+    needed = np.empty((0, max(by_size)), np.int32)  # The faces of the rank above.
+    for size in range(max(by_size), 1, -1):
+        listed = np.vstack([needed, np.sort(by_size.get(size, needed[:0]))])
+        cells, numbers = np.unique(listed, axis=0, return_inverse=True)
+        ranks.append(numbers.ravel()[: len(needed)].reshape(-1, size + 1).astype(np.int32))
+        faces = [np.delete(cells, vertex, 1) for vertex in reversed(range(size))]
+        needed = np.stack(faces, 1).reshape(-1, size - 1)
+    complex = from_edges(cells.T, [0, num_nodes])
+    for numbers in reversed(ranks[1:]):
+        complex = complex.with_rank(Faces.of_simplices(numbers))
+    return complex

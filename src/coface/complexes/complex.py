@@ -208,7 +208,10 @@ class Complex:
         return Product(outer, outer.T, diagonal, symmetric=True)
 
     def skeleton(self, rank: int) -> Complex:
-        """Return the complex without its cells above ``rank``."""
+        """Return the complex up to ``rank``, with empty ranks added if it ends below that."""
+        if rank > self.max_rank:
+            empty = Faces.of_simplices(np.empty((0, self.max_rank + 2), np.int32))
+            return self.with_rank(empty).skeleton(rank)
         self._check(rank, lowest=1)
         return Complex(self.offsets[: rank + 1], self.faces[:rank], self.simplicial or rank == 1)
 
@@ -223,6 +226,22 @@ class Complex:
             faces=(*self.faces, faces),
             simplicial=self.simplicial and simplicial,
         )
+
+    def without(self, rank: int, gone: NDArray) -> Complex:
+        """Remove the cells of one rank where ``gone`` is true, and every cell that they bound."""
+        self._check(rank, lowest=1)
+        result = Complex(self.offsets[:rank], self.faces[: rank - 1], self.simplicial)
+        renumbered = np.arange(self.num_cells[rank - 1], dtype=np.int32)
+        for r in range(rank, self.max_rank + 1):
+            ptr, index, sign = self.faces[r - 1]
+            if r > rank:
+                gone = self.coboundary(r).magnitudes(gone.astype(np.float64)) > 0
+            lengths = np.diff(ptr)
+            kept = (~gone).repeat(lengths)
+            ptr = np.r_[0, lengths[~gone].cumsum()].astype(np.int32)
+            result = result.with_rank(Faces(ptr, renumbered[index[kept]], sign[kept]))
+            renumbered = (~gone).cumsum(dtype=np.int32) - 1
+        return result
 
     def rows(self, rank: int, graphs: NDArray) -> NDArray:
         """Return the numbers of the cells that ``take(graphs)`` keeps at one rank."""

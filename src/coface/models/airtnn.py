@@ -73,7 +73,7 @@ class AirTNN(nn.Module):
     channel : Channel, optional
         By default ``Channel()``: fading, and noise at 20 dB. Assign ``model.channel`` to change it.
     shifts : {"pattern", "laplacian"}
-        For a `Complex`: 0/1 adjacencies, or unsigned Laplacians with their diagonals.
+        Shift by the 0/1 pattern of each Laplacian off its diagonal, or by the Laplacian itself.
     normalise : bool
         Scale the shifts so that no signal grows.
     upper : bool
@@ -117,12 +117,13 @@ class AirTNN(nn.Module):
         A node's output is the sum of its edges' outputs, or their mean if ``normalise`` is set.
 
         ``model(x, lower, upper, batch=None)`` maps ``[cells, in_channels]`` to ``[cells, width]``.
-        The operators are anything that `coface.ops.as_operator` reads; ``shifts`` does not alter
-        them. ``batch`` gives each cell's complex, for the noise power.
+        The operators are anything that `coface.ops.as_operator` reads.
+        ``batch`` gives each cell's complex, for the noise power.
         """
         if not isinstance(lower, Complex):
             given = {"lower": lower, "upper": upper}
             sides = [ops.as_operator(given[side], len(x), side) for side in self.sides]
+            sides = [ops.pattern(links) if self.shifts == "pattern" else links for links in sides]
             sides = [ops.normalised(links) if self.normalise else links for links in sides]
             return self._filter(x, sides, Segments.from_batch(batch, len(x)))
         complex = lower

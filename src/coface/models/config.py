@@ -1,5 +1,6 @@
 """The settings that all models share, and how they become a network."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, get_args
 
@@ -42,6 +43,8 @@ class ModelConfig:
 
     #: Each preset's departures from the defaults.
     presets: ClassVar[dict[str, dict[str, Any]]] = {"tuned": {}}
+    #: How `coface.train` adapts every preset but ``published`` to data with a single graph.
+    for_one_graph: ClassVar[dict[str, Any]] = {"encoder": "linear", "output_dropout": 0.3}
 
     width: int = 64
     lifting: LiftingName = "clique"
@@ -85,6 +88,10 @@ class ModelConfig:
     def backbone(self) -> nn.Module:
         """Return a new backbone, called as ``backbone(features, complex)``."""
         raise NotImplementedError
+
+    def working_memory(self, cells: Sequence[int], problem: Problem) -> int:
+        """Estimate, on the low side, the bytes of a training step on so many cells per rank."""
+        return 4 * 10 * self.width * sum(cells[: self.ranks])
 
     def input_width(self, problem: Problem) -> int:
         """Return the number of columns that `coface.nn.node_inputs` gives."""

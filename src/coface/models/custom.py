@@ -13,12 +13,19 @@ from torch import nn
 from coface.models.config import TOPOBENCH, ModelConfig
 
 
+def module_file(name: str) -> Path:
+    """Return the file that ``module:Class`` or ``path/to/file.py:Class`` names in this folder."""
+    location = name.rpartition(":")[0]
+    relative = location if location.endswith(".py") else location.replace(".", "/") + ".py"
+    return Path(relative).resolve()
+
+
 def import_backbone(name: str) -> type[nn.Module]:
     """Import ``module:Class`` or ``path/to/file.py:Class``. The working folder is searched too."""
     location, _, attribute = name.rpartition(":")
-    file = Path(location)
-    folder, module = (file.parent, file.stem) if file.suffix == ".py" else (Path(), location)
-    sys.path.insert(0, path := str(folder.resolve()))
+    file = module_file(name)
+    folder, module = (file.parent, file.stem) if location.endswith(".py") else (Path.cwd(), location)
+    sys.path.insert(0, path := str(folder))
     try:
         found = getattr(importlib.import_module(module), attribute, None)
     except ModuleNotFoundError as error:

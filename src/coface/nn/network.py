@@ -49,6 +49,10 @@ class Problem:
 class Predictor(nn.Module):
     """What the training loop expects of a model."""
 
+    def __init__(self, problem: Problem) -> None:
+        super().__init__()
+        self.problem = problem
+
     def calibrate(self, targets: NDArray, sizes: NDArray) -> None:
         """Set constants from the training targets and the training graphs' `Complex.sizes`."""
 
@@ -118,8 +122,8 @@ class Network(Predictor):
         readout: Literal["nodes", "counts", "fitted_counts"],
         dropout: float,
     ) -> None:
-        super().__init__()
-        self.problem, self.structure, self.residual = problem, structure, wrapper == "residual"
+        super().__init__(problem)
+        self.structure, self.residual = structure, wrapper == "residual"
         self.encoder, self.backbone, self.dropout = encoder, backbone, Dropout(dropout)
         self.norms = nn.ModuleList(LayerNorm(width) for _ in range(ranks * (wrapper != "none")))
         self.downs = nn.ModuleList(PassDown(width) for _ in range(1, ranks))

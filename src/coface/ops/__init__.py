@@ -11,7 +11,7 @@ from coface.ops.pointwise import add_noise, dropout, graph_norm, layer_norm, res
 from coface.ops.rowwise import Random, Take, rowwise
 from coface.ops.segments import Segments
 from coface.ops.shifts import check_signal, constant, shift
-from coface.ops.sparse import Index, Operator, Product, Sparse, normalised
+from coface.ops.sparse import Index, Operator, Product, Sparse, normalised, pattern
 
 __all__ = [
     "Index",
@@ -38,6 +38,7 @@ __all__ = [
     "new_seed",
     "normalised",
     "pair_messages",
+    "pattern",
     "residual_norm",
     "rowwise",
     "segment_gram",

@@ -15,7 +15,7 @@ from coface.ops.jit import Kernel, lanes_for, load, parts_for, share, store, zer
 from coface.ops.jit.values import INT32, Memory, Value
 from coface.ops.jit.vectors import Vector, emit
 from coface.ops.shifts import check_signal, constant, shift
-from coface.ops.sparse import Index, Operator, Sparse
+from coface.ops.sparse import Operator, Sparse
 
 #: Gains drawn at a time.
 _DRAWS = 16
@@ -99,8 +99,7 @@ class _FadedShift(torch.autograd.Function):
         ctx.arguments = operator, scale, seed, back
         rows, width = operator.shape[0], x.shape[1]
         if isinstance(operator, Sparse):
-            a = Sparse.select(Index(np.arange(rows, dtype=np.int32), rows))
-            b, hollow, links = operator, False, len(operator.index)
+            a, b, hollow, links = Sparse.identity(rows), operator, False, len(operator.index)
         else:
             a, b = operator.outer, operator.inner
             hollow, links = operator.diagonal is not None, operator.num_paths

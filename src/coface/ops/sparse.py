@@ -66,6 +66,11 @@ class Sparse:
         ptr = np.arange(len(index) + 1, dtype=np.int32)
         return cls(ptr, index.array, np.ones(len(index)), index.bound)
 
+    @classmethod
+    def identity(cls, size: int) -> Sparse:
+        """Return the identity matrix."""
+        return cls.select(Index(np.arange(size, dtype=np.int32), size))
+
     def __repr__(self) -> str:
         return f"Sparse(shape={self.shape}, entries={len(self.index)})"
 
@@ -212,13 +217,23 @@ Operator = Sparse | Product
 
 
 def normalised(operator: Operator) -> Operator:
-    """Return ``D^-1/2 S D^-1/2``, with ``D`` the absolute row sums of the symmetric ``S``.
+    """Divide each entry by the roots of its row's and its column's sums of absolute values.
 
-    Its eigenvalues lie between -1 and 1, however large the hubs.
+    The result makes no signal longer, however large the hubs.
     """
-    total = operator.magnitudes()
-    scale = np.divide(1, np.sqrt(total), out=np.zeros_like(total), where=total > 0)
-    return operator.scaled(scale, scale)
+
+    def scale(total: NDArray) -> NDArray:
+        return np.divide(1, np.sqrt(total), out=np.zeros_like(total), where=total > 0)
+
+    left = scale(operator.magnitudes())
+    return operator.scaled(left, left if operator.symmetric else scale(operator.T.magnitudes()))
+
+
+def pattern(operator: Operator) -> Sparse:
+    """Return the matrix with ones at an operator's nonzero entries off the diagonal."""
+    pairs, size = operator.pairs(), operator.shape[0]
+    merged = Product(Sparse.identity(size), pairs, diagonal=np.zeros(size)).pairs()
+    return merged.with_weight(np.ones(len(merged.index)), symmetric=operator.symmetric)
 
 
 @compiled

@@ -30,8 +30,9 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
 
 
 def helper(function: Callable[..., Any]) -> Any:
-    """Compile a function that only other compiled functions call."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    """Compile a function that only other compiled functions call, and that allocates nothing."""
+    # Without the runtime, taking a view of an array costs no atomic reference count.
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return numba.njit(error_model="numpy", **options)(function)
 
 

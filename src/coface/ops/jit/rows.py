@@ -59,6 +59,9 @@ class Row:
     def __gt__(self, other: Row | float) -> Row:
         return Row((self.value > self._as_row(other).value).to(self.value.element), self.mask)
 
+    def __lt__(self, other: Row | float) -> Row:
+        return self._as_row(other) > self
+
     def square(self) -> Row:
         """Mirror `torch.Tensor.square`."""
         return self._map(self.value * self.value, lambda g: g * self.value * 2)

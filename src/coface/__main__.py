@@ -1,0 +1,5 @@
+"""Run the command line as ``python -m coface``."""
+
+from coface.cli import main
+
+main()

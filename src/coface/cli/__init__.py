@@ -1,0 +1,33 @@
+"""The ``coface`` command."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from cyclopts import CycloptsError
+
+from coface.cli.commands import app
+
+__all__ = ["main"]
+
+
+def _tell(kind: str, message: Any) -> None:
+    print(f"coface: {kind}: {' '.join(str(message).split())}", file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit. A fault in its input gets one line, unless ``COFACE_DEBUG`` is set."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: _tell("warning", message)
+            app(arguments, exit_on_error=False, print_error=False)
+    except KeyboardInterrupt:
+        _tell("interrupted", "repeat the command to continue.")
+        sys.exit(130)
+    except (CycloptsError, ValueError, OSError, FloatingPointError, MemoryError) as error:
+        if os.environ.get("COFACE_DEBUG"):
+            raise
+        _tell("error", str(error) or type(error).__name__)
+        sys.exit(2 if isinstance(error, CycloptsError) else 1)

@@ -1,0 +1,53 @@
+"""Print results in the terminal."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from coface.reports import Grid
+
+
+def facts(values: dict[str, Any], as_json: bool) -> None:
+    """Print named values, one per line or as JSON."""
+    import msgspec
+
+    if as_json:
+        print(msgspec.json.encode(values).decode())
+        return
+    for name, value in values.items():
+        if isinstance(value, dict):
+            value = ", ".join(f"{key}: {entry}" for key, entry in value.items()) or "none"
+        print(f"{name.replace('_', ' '):<16}{f'{value:.6g}' if isinstance(value, float) else value}")
+
+
+def metrics(found: dict[str, Any], out: Path) -> None:
+    """Print the outcome of one run, or of several splits."""
+    from coface.reports.tables import caveats, test_scores
+
+    print(
+        f"{found['model']}, {found['task']}: {found['parameters']:,} parameters, "
+        f"{found['epochs']:g} epochs of {found['seconds_per_epoch']:.2g} s"
+    )
+    scores = ", ".join(f"{name} {text}" for name, text in test_scores(found).items())
+    print(f"Test: {scores}", *caveats(found), f"Saved in {out}.", sep="\n")
+
+
+def grid(results: Grid, out: Path) -> None:
+    """Print a challenge's scores and its rank among the published entries."""
+    from rich.console import Console
+    from rich.table import Table
+
+    from coface.reports import tables
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    for task in results.tasks:
+        for content in (tables.settings_table(results, task), tables.ranking_table(results, task)):
+            table = Table(*content.header, title=content.title, title_justify="left")
+            for number, row in enumerate(content.rows):
+                table.add_row(*row, style="bold green" if number in content.marked else None)
+            console.print(table)
+    if results.departures:
+        print(f"Departs from the protocol: {'; '.join(results.departures)}.")
+    print(*results.problems, f"Saved results.json and the heatmaps in {out}.", sep="\n")

@@ -1,0 +1,23 @@
+"""Read graphs, split and code them, and cut batches."""
+
+from coface.data.coding import Coding, prepare
+from coface.data.columns import Categories
+from coface.data.dataset import Batch, Dataset
+from coface.data.graphs import Graphs, StoredSplit
+from coface.data.graphuniverse import Universe
+from coface.data.labels import Target
+from coface.data.splits import Part, Split
+
+__all__ = [
+    "Batch",
+    "Categories",
+    "Coding",
+    "Dataset",
+    "Graphs",
+    "Part",
+    "Split",
+    "StoredSplit",
+    "Target",
+    "Universe",
+    "prepare",
+]

@@ -1,0 +1,59 @@
+"""The cache of generated and lifted graphs, which any number of processes can share."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+import xxhash
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from coface.complexes import Complex
+from coface.data.storage import digest, read_arrays, write_arrays
+from coface.liftings import Lifting
+
+Arrays = dict[str, NDArray]
+#: Raise this when a cached computation changes its result. Older entries are then ignored.
+_VERSION = 1
+
+
+def cache_folder() -> Path:
+    """Return ``$COFACE_CACHE``, or else the user's cache folder for coface."""
+    return Path(os.environ.get("COFACE_CACHE") or platformdirs.user_cache_dir("coface"))
+
+
+def cache_entry(kind: str, key: str) -> Path:
+    """Return the file for a result that ``key`` determines completely."""
+    name = f"{kind}-{xxhash.xxh3_128_hexdigest(key.encode())}.safetensors"
+    return cache_folder() / f"v{_VERSION}" / name
+
+
+def cached(path: Path, build: Callable[[], Arrays]) -> Arrays:
+    """Read a cache entry. If it is missing or damaged, one process builds it while others wait."""
+    with contextlib.suppress(OSError, ValueError):
+        return read_arrays(path)
+    arrays = None
+    try:
+        with FileLock(path.with_suffix(".lock")):
+            with contextlib.suppress(OSError, ValueError):
+                return read_arrays(path)
+            arrays = build()
+            write_arrays(path, arrays, durable=False)  # The checksum catches a torn write.
+    except OSError as error:
+        warnings.warn(f"Continuing without the cache: {error}", stacklevel=2)
+    return build() if arrays is None else arrays
+
+
+def lifted(graphs: Complex, rule: Lifting) -> Complex:
+    """Lift graphs through the cache, unless they have cells of their own.
+
+    Entries are named by content, so an edited file never meets a stale one.
+    """
+    if graphs.max_rank > 1 or rule.max_rank == 1:
+        return graphs.skeleton(rule.max_rank)
+    content = digest({"nodes": graphs.offsets, "edges": graphs.edges})
+    path = cache_entry(rule.name, f"{content} {rule}")
+    return Complex.from_arrays(cached(path, lambda: rule(graphs).to_arrays()))

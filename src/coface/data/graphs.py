@@ -1,0 +1,196 @@
+"""Graphs as they were read: structure, columns, ids and stored splits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coface import ops
+from coface.complexes import Complex, find_edges, from_edges
+from coface.data.columns import Categories, Table
+from coface.data.storage import digest
+
+Unit = Literal["node", "edge", "graph"]
+
+
+class StoredSplit(NamedTuple):
+    """The numbers of the nodes, edge rows or graphs that are for each purpose."""
+
+    unit: Unit
+    train: NDArray
+    validation: NDArray
+    test: NDArray
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Graphs:
+    """One or more graphs with their columns. `coface.read` returns this.
+
+    Attributes
+    ----------
+    complex : Complex
+        The nodes and edges, and any cells that the source lists. Such cells replace the lifting.
+    tables : dict
+        The columns of each "node", "edge" and "graph". Names are in lower case. Edge columns
+        have a row per `edge_rows`.
+    edge_rows : integer array, shape (2, rows)
+        The edges as listed, with their directions, repeats and self-loops.
+    node_ids, graph_ids : array, optional
+        The source's names. By default a node is named by its position in its graph.
+    node_order : integer array, optional
+        The nodes in the order that the source lists them, if that is not graph by graph.
+    splits : list of StoredSplit
+    copies : bool
+        The graphs are copies of one complex, each with another signal on it.
+    name : str
+        What to call the source in messages.
+    """
+
+    complex: Complex
+    tables: dict[Unit, Table]
+    edge_rows: NDArray
+    node_ids: NDArray | None = None
+    graph_ids: NDArray | None = None
+    node_order: NDArray | None = None
+    splits: list[StoredSplit] = field(default_factory=list)
+    copies: bool = False
+    name: str = "the data"
+
+    def __post_init__(self) -> None:
+        units: tuple[Unit, ...] = ("node", "edge", "graph")
+        given, self.tables = self.tables, {}
+        for unit in units:
+            columns = given.get(unit, {})
+            self.tables[unit] = {name.strip().lower(): columns[name] for name in columns}
+            if len(self.tables[unit]) < len(columns):
+                raise ValueError(f"Some {unit} columns differ in case alone: {', '.join(columns)}.")
+            for name, column in self.tables[unit].items():
+                if len(column) != (count := self.count(unit)):
+                    raise ValueError(f"Expected {count} {unit} rows in {name!r}, got {len(column)}.")
+
+    def __repr__(self) -> str:
+        columns = {unit: list(table) for unit, table in self.tables.items() if table}
+        return f"Graphs({self.complex}, columns={columns})"
+
+    @classmethod
+    def build(
+        cls,
+        edge_index: Any,
+        owners: NDArray | int,
+        *,
+        nodes: Table | None = None,
+        edges: Table | None = None,
+        graphs: Table | None = None,
+        node_ids: NDArray | None = None,
+        graph_ids: NDArray | None = None,
+    ) -> Graphs:
+        """Pack graphs. ``owners`` is each node's graph number, or one graph's node count."""
+        if isinstance(owners, np.ndarray):
+            count = 1 if graph_ids is None else len(graph_ids)
+            sizes = np.bincount(owners, minlength=count)
+        else:
+            sizes = np.array([owners])
+        offsets = np.r_[0, sizes.cumsum()]
+        rows, nodes, order = ops.as_edge_index(edge_index, sizes.sum()), nodes or {}, None
+        if isinstance(owners, np.ndarray) and (owners[1:] < owners[:-1]).any():
+            packed = owners.argsort(kind="stable")
+            order = packed.argsort()
+            rows, nodes = order[rows], {name: column[packed] for name, column in nodes.items()}
+            node_ids = None if node_ids is None else node_ids[packed]
+        return cls(
+            complex=from_edges(rows, offsets),
+            tables={"node": nodes, "edge": edges or {}, "graph": graphs or {}},
+            edge_rows=rows,
+            node_ids=node_ids,
+            graph_ids=graph_ids,
+            node_order=order,
+        )
+
+    def count(self, unit: Unit) -> int:
+        """Return the number of nodes, edge rows or graphs."""
+        if unit == "edge":
+            return self.edge_rows.shape[1]
+        return self.complex.num_cells[0] if unit == "node" else self.complex.num_graphs
+
+    @cached_property
+    def edge_of_row(self) -> NDArray:
+        """The edge that each of `edge_rows` names, or -1 for a self-loop."""
+        return find_edges(self.complex, self.edge_rows)
+
+    @cached_property
+    def first_rows(self) -> NDArray:
+        """The first of `edge_rows` that names each edge."""
+        edges, rows = np.unique(self.edge_of_row, return_index=True)
+        return rows[edges >= 0]
+
+    @property
+    def directions(self) -> NDArray:
+        """For each of `edge_rows`, 1 if it runs along its edge and -1 if against it."""
+        return np.where(self.edge_rows[0] < self.edge_rows[1], 1, -1)
+
+    def merged(self) -> dict[str, int]:
+        """Count the listed edges that did not become an edge of their own."""
+        u, v = self.edge_rows.astype(np.int64)
+        keys = np.sort((u << 32 | v)[u != v])
+        directed = int(np.count_nonzero(np.diff(keys, prepend=-1)))
+        return {
+            "self_loops": len(u) - len(keys),
+            "duplicates": len(keys) - directed,
+            "reverse_directions": directed - self.complex.num_cells[1],
+        }
+
+    def ids(self, nodes: NDArray) -> NDArray:
+        """Return the source's names for some nodes."""
+        if self.node_ids is not None:
+            return self.node_ids[nodes]
+        return nodes - self.complex.offsets[0][self.complex.segments(0).index.array[nodes]]
+
+    def graph_names(self, graphs: NDArray) -> NDArray:
+        """Return the source's names for some graphs."""
+        return graphs if self.graph_ids is None else self.graph_ids[graphs]
+
+    def describe(self, unit: Unit, row: int) -> str:
+        """Name a node, edge row or graph for a message."""
+        if unit == "graph":
+            return f"graph {self.graph_names(np.array([row]))[0]}"
+        nodes = np.array([row]) if unit == "node" else self.edge_rows[:, row]
+        text = f"{unit} {' - '.join(map(str, self.ids(nodes)))}"
+        owner = self.complex.segments(0).index.array[nodes[0]]
+        return text if self.complex.num_graphs == 1 else f"{text} of {self.describe('graph', owner)}"
+
+    def with_cells(self, complex: Complex) -> Graphs:
+        """Return the graphs with the source's own cells, which must lie on the same edges."""
+        if not np.array_equal(complex.edges, self.complex.edges):
+            raise ValueError("Expected the listed edges to be exactly the edges of the cells.")
+        return replace(self, complex=complex)
+
+    def without_edges(self, edge_index: Any) -> Graphs:
+        """Return the graphs without some edges, their columns, and every cell that they bound."""
+        gone = np.zeros(self.complex.num_cells[1] + 1, bool)  # The last entry stands for -1.
+        gone[find_edges(self.complex, edge_index)] = True
+        kept = ~gone[self.edge_of_row]
+        edges = {name: column[kept] for name, column in self.tables["edge"].items()}
+        return replace(
+            self,
+            complex=self.complex.without(1, gone[:-1]),
+            tables=self.tables | {"edge": edges},
+            edge_rows=self.edge_rows[:, kept],
+            splits=[],
+        )
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of all that training reads."""
+        arrays = self.complex.to_arrays() | {"rows": self.edge_rows}
+        for unit, table in self.tables.items():
+            for name, column in table.items():
+                if isinstance(column, Categories):
+                    name, column = f"{name} {column.names}", column.codes
+                arrays[f"{unit} {name}"] = column
+        for number, split in enumerate(self.splits):
+            arrays |= {f"split {number} {part}": rows for part, rows in enumerate(split[1:])}
+        return digest(arrays)

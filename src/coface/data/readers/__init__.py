@@ -1,0 +1,5 @@
+"""Read graphs from files, folders, names and other libraries' objects."""
+
+from coface.data.readers.dispatch import read
+
+__all__ = ["read"]

@@ -1,0 +1,115 @@
+"""A folder of tables: ``edges``, and optionally ``nodes`` and ``graphs``, joined by their ids."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coface.data.columns import Categories, Column, Table
+from coface.data.graphs import Graphs
+from coface.data.readers.files import Source, suffix
+from coface.data.readers.numbers import typed_columns
+from coface.data.readers.sheets import Sheet, database
+
+_KEYS = {"edges": ("source", "target"), "nodes": ("id",), "graphs": ("graph",)}
+
+
+def find_tables(entries: Sequence[Source]) -> dict[str, Source]:
+    """Return a folder's tables by role, or nothing if it has no table of edges."""
+    found: dict[str, Source] = {}
+    for entry in entries:
+        role = entry.name.lower().partition(".")[0]
+        if role in _KEYS and suffix(entry) in (".csv", ".tsv", ".txt", ".parquet"):
+            if role in found:
+                raise ValueError(f"it has both {found[role].name} and {entry.name}. Keep one.")
+            found[role] = entry
+    return found if "edges" in found else {}
+
+
+def read_tables(files: Mapping[str, Source], label: str) -> Graphs:
+    """Read the tables that `find_tables` found."""
+    with database() as (connection, scratch):
+        sheets = {r: Sheet.load(connection, scratch, r, file, _KEYS[r]) for r, file in files.items()}
+        return join(sheets, label)
+
+
+def read_pairs(file: Path) -> list[tuple[str, ...]]:
+    """Read a table's ``(source, target)`` or ``(graph, source, target)`` ids."""
+    with database() as (connection, scratch):
+        sheet = Sheet.load(connection, scratch, "edges", file, _KEYS["edges"])
+        cells = [sheet.columns[key] for key in ("graph", *_KEYS["edges"]) if key in sheet.columns]
+        return connection.execute(f"SELECT {', '.join(cells)} FROM edges ORDER BY rowid").fetchall()
+
+
+def _check_keys(role: str, sheet: Sheet) -> None:
+    keys = [key for key in dict.fromkeys((*_KEYS[role], "graph")) if key in sheet.columns]
+    for key in keys:
+        if found := sheet.first(f"{sheet.columns[key]} IS NULL", "0"):
+            raise ValueError(f"{found[0]}: {key!r} is empty.")
+    if role != "edges":
+        cells = ", ".join(sheet.columns[key] for key in keys)
+        repeated = f"rowid NOT IN (SELECT min(rowid) FROM {role} GROUP BY {cells})"
+        if found := sheet.first(repeated, sheet.columns[keys[0]]):
+            raise ValueError(f"{found[0]}: the {keys[0]} {found[1]!r} is listed twice.")
+
+
+def _extended(column: Column, rows: int) -> Column:
+    """Add missing values for the graphs that the table of graphs does not list."""
+    values = column.codes if isinstance(column, Categories) else column
+    gap = np.full((rows - len(values), *values.shape[1:]), -1 if values is not column else np.nan)
+    values = np.concatenate([values, gap])
+    return Categories(values, column.names, column.guessed) if isinstance(column, Categories) else values
+
+
+def join(sheets: Mapping[str, Sheet], label: str) -> Graphs:
+    """Resolve the ids in loaded tables."""
+    edges, nodes, graphs = sheets["edges"], sheets.get("nodes"), sheets.get("graphs")
+    for role, sheet in sheets.items():
+        _check_keys(role, sheet)
+    several = any("graph" in sheet.columns for sheet in sheets.values())
+    for sheet in sheets.values():
+        if several and "graph" not in sheet.columns:
+            raise ValueError(f"{sheet.file} has no column 'graph', and another table has one.")
+
+    def cell(sheet: Sheet, key: str) -> str:
+        return f"{sheet.table}.{sheet.columns[key]}" if key in sheet.columns else "''"
+
+    def run(query: str) -> dict[str, Any]:
+        return edges.connection.execute(query).fetchnumpy()
+
+    owner, ends = cell(edges, "graph"), [cell(edges, key) for key in _KEYS["edges"]]
+    if nodes is None:
+        listed = " UNION ".join(f"SELECT {owner} AS owner, {end} AS id FROM edges" for end in ends)
+        # Numbers in their natural order, so that every format gives the same node numbers.
+        order = "try_cast(owner AS BIGINT), owner, try_cast(id AS BIGINT), id"
+        run(f"CREATE TABLE known AS FROM ({listed}) ORDER BY {order}")
+    else:
+        keys = f"{cell(nodes, 'graph')} AS owner, {cell(nodes, 'id')} AS id"
+        run(f"CREATE TABLE known AS SELECT {keys} FROM nodes ORDER BY rowid")
+    edge_index = []
+    for end in ends:
+        match = f"known.id = {end}" + f" AND known.owner = {owner}" * several
+        edge_index.append(edges.fetch("coalesce(known.rowid, -1)", f"LEFT JOIN known ON {match}"))
+    if (unknown := np.argwhere(np.stack(edge_index, 1) < 0)).size:
+        record, side = unknown[0]
+        place, node = edges.first(f"rowid = {record}", ends[side]) or ("", "")
+        within = " for that graph" * several
+        raise ValueError(f"{place}: the node {node!r} is not in {sheets['nodes'].file}{within}.")
+    known = run("SELECT owner, id FROM known ORDER BY rowid")
+    owners = Categories.of([*(graphs.fetch(cell(graphs, "graph")) if graphs else ()), *known["owner"]])
+    numbers: NDArray = owners.codes[len(owners) - len(known["id"]) :]
+    if graphs and (empty := np.setdiff1d(np.arange(len(owners.names)), numbers)).size:
+        raise ValueError(f"{graphs.place(empty[0])}: graph {owners.names[empty[0]]!r} has no nodes.")
+    tables: dict[str, Table] = {
+        role: typed_columns(sheet, (*_KEYS[role], "graph"), label) for role, sheet in sheets.items()
+    }
+    tables["graphs"] = {n: _extended(c, len(owners.names)) for n, c in tables.get("graphs", {}).items()}
+    return Graphs.build(
+        np.stack(edge_index),
+        numbers if several else len(numbers),
+        node_ids=np.asarray(known["id"]),
+        graph_ids=np.array(owners.names, object) if several else None,
+        **tables,  # type: ignore[arg-type]
+    )

@@ -1,0 +1,59 @@
+"""Data sets by name: from ``$COFACE_DATA``, or downloaded once from where PyG's classes get them.
+
+PyG itself stores what it has processed as pickles, so coface reads the raw files with its own
+readers. Planetoid's raw files are pickles too, so the citation graphs are gnn-benchmark's.
+"""
+
+import os
+import shutil
+import urllib.request
+from http.client import HTTPException
+from pathlib import Path
+
+from coface.data.cache import cache_folder
+from coface.data.storage import replacing
+
+_TU = (
+    *("MUTAG", "PROTEINS", "NCI1", "NCI109", "ENZYMES", "DD", "PTC_MR", "Mutagenicity"),
+    *("IMDB-BINARY", "IMDB-MULTI", "REDDIT-BINARY", "COLLAB"),
+)
+_HETEROPHILOUS = ("minesweeper", "tolokers", "roman_empire", "amazon_ratings", "questions")
+_CITATIONS = ("cora", "citeseer", "pubmed")
+#: For each name: the PyG class whose ``url`` holds the file, and the file.
+_KNOWN = {
+    **{name: ("TUDataset", f"{name}.zip") for name in _TU},
+    **{name: ("HeterophilousGraphDataset", f"{name}.npz") for name in _HETEROPHILOUS},
+    **{name: ("Amazon", f"{name}.npz") for name in _CITATIONS},
+}
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("-", "_")
+
+
+def locate(name: str) -> Path:
+    """Return the file or folder of a data set, downloading it if need be."""
+    if local := os.environ.get("COFACE_DATA"):
+        for entry in sorted(Path(local).iterdir()):
+            if _plain(name) in (_plain(entry.name), _plain(entry.stem)):
+                return entry
+    known = next((source for key, source in _KNOWN.items() if _plain(key) == _plain(name)), None)
+    if known is None:
+        raise FileNotFoundError(f"{name} is no file, folder or known name ({', '.join(_KNOWN)}).")
+    path = cache_folder() / "downloads" / known[1]
+    if not path.exists():
+        from torch_geometric import datasets
+
+        url = f"{getattr(datasets, known[0]).url.rstrip('/')}/{known[1]}"
+        try:
+            with urllib.request.urlopen(url, timeout=20) as response, replacing(path) as temporary:
+                with temporary.open("wb") as file:
+                    shutil.copyfileobj(response, file)
+                if getattr(response, "length", None):  # What the server promised and did not send.
+                    raise OSError("the download was cut short")
+        except (OSError, HTTPException) as error:
+            raise OSError(
+                f"Cannot download {name} from {url} ({error}). If you are offline, pass the "
+                "file's path, or put it in the folder that COFACE_DATA names."
+            ) from None
+    return path

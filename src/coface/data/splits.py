@@ -1,0 +1,92 @@
+"""Divide labelled items into training, validation and test parts."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coface.data.graphs import Graphs, StoredSplit, Unit
+from coface.data.labels import is_labelled
+
+#: With at least this many labelled graphs, whole graphs are held out.
+_GRAPHS_TO_HOLD_OUT = 7
+
+
+class Part(NamedTuple):
+    """Some graphs, in order, and a mask over all items that marks those that count."""
+
+    graphs: NDArray
+    items: NDArray
+
+
+class Split(NamedTuple):
+    """The three parts of a data set."""
+
+    train: Part
+    validation: Part
+    test: Part
+
+
+def part_of(items: NDArray, owners: NDArray) -> Part:
+    """Return the part that holds the items marked in ``items``, given each item's graph."""
+    return Part(np.unique(owners[items]), items)
+
+
+def deal(
+    strata: NDArray, number: int, folds: int | None, held: tuple[float, float] = (0.15, 0.15)
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Split positions so that each part gets its share of every stratum.
+
+    Without ``folds``, ``number`` seeds a split with the validation and test shares ``held``.
+    With them it is the test fold, and a tenth of the rest is for validation.
+    """
+    if number < 0 or (folds is not None and (folds < 2 or number >= folds)):
+        raise ValueError(f"Expected 0 <= split < folds and folds >= 2, got {number} and {folds}.")
+    shuffled = np.random.RandomState(0 if folds else number).permutation(len(strata))
+    ordered = shuffled[strata[shuffled].argsort(kind="stable")]
+
+    def share(count: int, fraction: float) -> NDArray:
+        """Mark evenly spaced positions, one at least."""
+        taken = max(1, round(count * fraction))
+        return np.isin(np.arange(count), (np.arange(taken) + 0.5) * count // taken)
+
+    test = np.arange(len(ordered)) % folds == number if folds else share(len(ordered), held[1])
+    rest = ordered[~test]
+    validation = share(len(rest), 0.1 if folds else held[0] / (1 - held[1]))
+    return np.sort(rest[~validation]), np.sort(rest[validation]), np.sort(ordered[test])
+
+
+def split_items(
+    graphs: Graphs, unit: Unit, targets: NDArray, owners: NDArray, number: int, folds: int | None
+) -> Split:
+    """Return stored split ``number``, or one from `deal` if none is stored or ``folds`` is set."""
+    labelled = is_labelled(targets)
+    if graphs.splits and not folds:
+        if not 0 <= number < len(graphs.splits):
+            raise ValueError(f"{graphs.name} stores splits 0 to {len(graphs.splits) - 1}, not {number}.")
+        chosen = graphs.splits[number]
+        if chosen.unit not in (unit, "graph"):
+            raise ValueError(f"{graphs.name} stores splits of {chosen.unit}s, but has {unit} labels.")
+        if chosen.unit == "edge":
+            chosen = StoredSplit("edge", *(graphs.edge_of_row[rows] for rows in chosen[1:]))
+        if not len(chosen.validation):  # Only training and test rows are marked.
+            kept, *held = (chosen.train[rows] for rows in deal(np.zeros(len(chosen.train)), 0, None))
+            chosen = StoredSplit(chosen.unit, np.r_[kept, held[1]], held[0], chosen.test)
+    else:
+        units = np.unique(owners[labelled])
+        by_graph = unit != "graph" and len(units) >= _GRAPHS_TO_HOLD_OUT
+        units = units if by_graph else np.flatnonzero(labelled)
+        strata = np.zeros(len(units)) if by_graph or targets.ndim > 1 else targets[units]
+        parts = (units[rows] for rows in deal(strata, number, folds))
+        chosen = StoredSplit("graph" if by_graph else unit, *parts)
+    members = owners if chosen.unit == "graph" else np.arange(len(targets))
+    masks = [np.isin(members, rows) & labelled for rows in chosen[1:]]
+    if (np.sum(masks, 0) > 1).any():
+        raise ValueError(f"{graphs.name}: a {chosen.unit} is in more than one part of the split.")
+    for purpose, mask in zip(Split._fields, masks, strict=True):
+        if not mask.any():
+            raise ValueError(f"{graphs.name} has too few labels: none is left for the {purpose} part.")
+    if chosen.unit != "graph":
+        return Split(*(part_of(mask, owners) for mask in masks))
+    kept = (rows[np.isin(rows, owners[labelled])] for rows in chosen[1:])
+    return Split(*map(Part, kept, masks))

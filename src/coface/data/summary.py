@@ -1,0 +1,72 @@
+"""What `coface inspect` reports about a data set."""
+
+from typing import Any
+
+import numpy as np
+
+from coface.data.cache import lifted
+from coface.data.columns import Categories, Column
+from coface.data.features import fit_features
+from coface.data.graphs import Graphs
+from coface.data.labels import Target, is_labelled
+from coface.liftings import Lifting
+
+
+def _kind(column: Column) -> str:
+    if isinstance(column, Categories):
+        text, missing = f"{len(column.names)} categories", (column.codes < 0).sum()
+    elif column.ndim == 2:
+        return f"{column.shape[1]} numbers"
+    else:
+        text, missing = "number", np.isnan(column).sum()
+    return f"{text} ({missing} missing)" if missing else text
+
+
+def _labels(graphs: Graphs, label: str) -> dict[str, Any]:
+    try:
+        target = Target.infer(graphs, None, label)
+    except ValueError as reason:
+        has_labels = any(label in table for table in graphs.tables.values())
+        return {"task": None} | ({"note": str(reason)} if has_labels else {})
+    targets = target.encode(graphs)
+    facts: dict[str, Any] = {"task": target.task, "labelled": int(is_labelled(targets).sum())}
+    if target.classes:
+        sizes = np.bincount(targets[targets >= 0], minlength=target.outputs).tolist()
+        facts["classes"] = dict(zip(target.classes, sizes, strict=True))
+    return facts
+
+
+def _long_cycles(graphs: Graphs, kept: int) -> int:
+    from scipy.sparse import coo_array, csgraph
+
+    nodes, edges = graphs.complex.num_cells[:2]
+    links = coo_array((np.ones(edges), graphs.complex.edges.T), shape=(nodes, nodes))
+    return edges - nodes + csgraph.connected_components(links, directed=False)[0] - kept
+
+
+def summarise(graphs: Graphs, rule: Lifting, label: str = "label") -> dict[str, Any]:
+    """Count graphs, cells, merged edges, columns and labels; refuse what training would refuse."""
+    label, complex = label.strip().lower(), lifted(graphs.complex, rule)
+    for feature in fit_features(graphs, np.arange(complex.num_graphs), label):
+        if feature.categories is None:
+            feature.encode(graphs)
+    shown = complex.take([0]) if graphs.copies else complex
+    facts: dict[str, Any] = {"graphs": shown.num_graphs, "cells": list(shown.num_cells)}
+    if graphs.copies:
+        facts["signals"] = complex.num_graphs
+    facts["lifting"] = "the file's own cells" if graphs.complex.max_rank > 1 else rule.name
+    if facts["lifting"] in ("cycle", "ring") and rule.max_rank > 1:
+        facts["max_length"] = rule.length
+        if rule.name == "cycle":
+            facts["longer_cycles"] = int(_long_cycles(graphs, complex.num_cells[2]))
+    return facts | {
+        "edge_rows": shown.num_cells[1] if graphs.copies else graphs.count("edge"),
+        "merged": graphs.merged(),
+        "isolated_nodes": shown.num_cells[0] - int(np.count_nonzero(np.bincount(shown.edges.ravel()))),
+        **{
+            f"{unit}_columns": {name: _kind(column) for name, column in table.items()}
+            for unit, table in graphs.tables.items()
+        },
+        **_labels(graphs, label),
+        "stored_splits": len(graphs.splits),
+    }

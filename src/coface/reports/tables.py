@@ -1,0 +1,76 @@
+"""Results as text, which the terminal and the HTML report both show."""
+
+import math
+from typing import Any, NamedTuple
+
+from coface.data.graphuniverse import COMMUNITIES
+from coface.reports.grid import METRIC_NAMES, Grid, published
+
+
+class Table(NamedTuple):
+    """A titled table. ``marked`` holds the numbers of the rows to stress."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    marked: tuple[int, ...] = ()
+
+
+def figure(value: float | None, task: str = "") -> str:
+    """Format a score: three decimals for the challenge's accuracy, else significant digits."""
+    if value is None or math.isnan(value):
+        return "-"
+    return f"{value:.3f}" if task == COMMUNITIES else f"{value:.3g}" if task else f"{value:.4g}"
+
+
+def title(task: str) -> str:
+    """Name a task and its metric."""
+    return f"{task.replace('_', ' ').capitalize()}: {METRIC_NAMES[task]}"
+
+
+def settings_table(grid: Grid, task: str) -> Table:
+    """Tabulate each setting's scores beside the best published one."""
+    rows = []
+    for setting, own, ood in zip(grid.settings, *grid.by_setting(task), strict=True):
+        score = "failed" if math.isnan(own.mean()) else figure(own.mean(), task)
+        if len(own) > 1 and score != "failed":
+            score += f" ± {figure(own.std(ddof=1), task)}"
+        record = published(task, [setting])[0].score
+        rows.append([setting, score, figure(ood.mean(), task), figure(record, task)])
+    return Table(title(task), ["Setting", "Test", "OOD", "Best published"], rows)
+
+
+def ranking_table(grid: Grid, task: str, *, whole: bool = False) -> Table:
+    """Place the grid among the published entries: all of them, or the leaders and its neighbours."""
+    entries, rank = published(task, grid.settings), grid.rank(task)
+    place = len(entries) if rank is None else rank - 1
+    entries.insert(place, grid.standing(task))
+    shown = [i for i in range(len(entries)) if whole or i < 3 or abs(i - place) <= 1]
+    rows = [
+        [str(i + 1), entries[i].model, *(figure(score, task) for score in entries[i][1:])]
+        for i in shown
+    ]
+    heading = f"Rank {rank} of {len(entries)}"
+    if rank is None:
+        heading, rows[-1][0] = "No rank: a run has no score", "-"
+    elif not grid.comparable:
+        heading += " (on other graphs)"
+    return Table(heading, ["Rank", "Model", "Test", "OOD"], rows, (shown.index(place),))
+
+
+def test_scores(metrics: dict[str, Any]) -> dict[str, str]:
+    """Format the test scores in a ``metrics.json``, with their deviations over several splits."""
+    deviations = metrics.get("test_deviation", {})
+    return {
+        name: figure(value) + (f" ± {deviations[name]:.2g}" if deviations.get(name) else "")
+        for name, value in metrics["test"].items()
+    }
+
+
+def caveats(metrics: dict[str, Any]) -> list[str]:
+    """Return what a reader of those scores must know."""
+    notes = ["The training labels were inputs to the model."] * metrics["label_inputs"]
+    if metrics.get("stopped") == "diverged" or metrics.get("diverged"):
+        where = f" on splits {metrics['diverged']}" if "diverged" in metrics else ""
+        notes.append(f"Training diverged{where}: the best earlier epoch was kept.")
+    return notes

@@ -1,0 +1,84 @@
+"""A table of predictions under the data's own ids and label names."""
+
+from __future__ import annotations
+
+import csv
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from coface.data import Graphs, Target
+from coface.data.storage import replacing
+
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+
+
+def as_text(value: str) -> str:
+    """Put a quote before text that a spreadsheet would run as a formula. Numbers stay as they are."""
+    return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
+
+
+@dataclass
+class Predictions:
+    """Columns of equal length: the ids, "prediction", and one "probability_CLASS" per class.
+
+    ``pandas.DataFrame(predictions.columns)`` makes a data frame.
+    """
+
+    columns: dict[str, NDArray]
+
+    def __getitem__(self, name: str) -> NDArray:
+        return self.columns[name]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    @classmethod
+    def of(
+        cls, graphs: Graphs, target: Target, outputs: NDArray, pairs: NDArray | None = None
+    ) -> Predictions:
+        """Name a model's outputs, which has a row per node, edge, graph or given pair."""
+        if not np.isfinite(outputs).all():
+            raise FloatingPointError(f"The model's output on {graphs.name} is not finite.")
+        if target.level == "graph":
+            columns = {"graph": graphs.graph_names(np.arange(len(outputs)))}
+        else:
+            if target.level == "node":
+                rows = np.arange(len(outputs)) if graphs.node_order is None else graphs.node_order
+                ends, outputs = {"id": rows}, outputs[rows]
+            else:
+                if pairs is None:
+                    rows = np.sort(graphs.first_rows)
+                    pairs, outputs = graphs.edge_rows[:, rows], outputs[graphs.edge_of_row[rows]]
+                    if target.level == "flow":
+                        outputs = np.where(graphs.directions[rows, None] > 0, outputs, -outputs)
+                ends = {"source": pairs[0], "target": pairs[1]}
+            columns = {}
+            if graphs.complex.num_graphs > 1 or graphs.graph_ids is not None:
+                owners = graphs.complex.segments(0).index.array[next(iter(ends.values()))]
+                columns["graph"] = graphs.graph_names(owners)
+            columns |= {name: graphs.ids(nodes) for name, nodes in ends.items()}
+        if target.classes is None:
+            names = [f"prediction_{i}" for i in range(target.outputs)]
+            names, values = ["prediction"] if target.outputs == 1 else names, outputs.T
+        else:
+            columns["prediction"] = np.array(target.classes, object)[outputs.argmax(1)]
+            names = [f"probability_{name}" for name in target.classes]
+            values = torch.from_numpy(outputs).softmax(1).numpy().T
+        return cls(columns | dict(zip(names, values, strict=True)))
+
+    def to_csv(self, path: str | Path) -> None:
+        """Write a UTF-8 CSV file, atomically. See `as_text` for cells that look like formulas."""
+        cells = [
+            column.astype(str) if column.dtype.kind in "fiu" else map(as_text, map(str, column))
+            for column in self.columns.values()
+        ]
+        with replacing(Path(path)) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file)
+            writer.writerow(self.columns)
+            writer.writerows(zip(*cells, strict=True))

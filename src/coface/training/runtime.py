@@ -1,0 +1,68 @@
+"""The machine's side of training: device, threads, random state and memory."""
+
+import contextlib
+import ctypes
+import functools
+import platform
+from collections.abc import Iterator
+
+import numpy as np
+import psutil
+import torch
+
+from coface.nn import checks
+
+
+def find_device(name: str | torch.device | None) -> torch.device:
+    """Return the named device; by default the GPU if there is one, else the CPU."""
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(f"Cannot use the device {name}: {str(error).splitlines()[0]}") from None
+    return device
+
+
+@contextlib.contextmanager
+def using_threads(count: int | None) -> Iterator[None]:
+    """Compute on ``count`` threads within the block, or on torch's current number if None."""
+    before = torch.get_num_threads()
+    count = before if count is None else count
+    checks.at_least(1, threads=count)
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextlib.contextmanager
+def seeded(device: torch.device, *key: int) -> Iterator[None]:
+    """Seed torch from ``key`` within the block, and restore the caller's random state after it."""
+    gpus = [device] if device.type == "cuda" else []
+    seed = int(np.random.SeedSequence(key).generate_state(1)[0])
+    with torch.random.fork_rng(gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+@functools.cache
+def reuse_freed_memory() -> None:
+    """Have glibc keep freed memory for the next step, rather than fault it in page by page."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(mmap_threshold, 2**30)
+
+
+def check_memory(needed: int, what: str) -> None:
+    """Refuse work that clearly exceeds the machine's memory."""
+    if needed > (total := psutil.virtual_memory().total):
+        raise ValueError(
+            f"{what} needs about {needed / 1e9:,.0f} GB, and this machine has {total / 1e9:,.0f}. "
+            "Lower max_rank, width or batch_size, or set batch_cells."
+        )

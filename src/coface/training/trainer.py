@@ -1,0 +1,204 @@
+"""Train a model on a data set, into a folder."""
+
+import operator
+import statistics
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from coface.data import Dataset, Graphs, Split, Target, prepare
+from coface.data.readers import read
+from coface.data.storage import FORMAT, read_json, write_json
+from coface.nn import Problem
+from coface.training.checkpoints import save_weights
+from coface.training.experiment import DEFAULT_MODEL, Experiment, defaults_for
+from coface.training.folders import claim
+from coface.training.history import Epoch, History
+from coface.training.loop import INITIALISATION, fit
+from coface.training.progress import progress_bar
+from coface.training.run import METRICS, WEIGHTS, Run
+from coface.training.runtime import check_memory, find_device, seeded, using_threads
+
+#: A finished run may go on for more epochs; any other change makes another experiment.
+MORE_EPOCHS = {"epochs": operator.le}
+
+
+def train(
+    data: Any,
+    out: str | Path,
+    model: str = DEFAULT_MODEL,
+    *,
+    preset: str = "tuned",
+    task: str | None = None,
+    label: str = "label",
+    seed: int = 42,
+    split: int = 0,
+    folds: int | None = None,
+    device: str | None = None,
+    threads: int | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Run:
+    """Train a model, test it, and store all that prediction needs in the folder ``out``.
+
+    Repeating a call continues it.
+
+    Parameters
+    ----------
+    data : path, name or object
+        Anything that `coface.read` reads.
+    out : path
+    model : str
+        A name in `coface.models.MODELS`, or ``module:Class`` for a backbone of your own.
+    preset : str
+    task : str, optional
+        One of `coface.data.labels.TASKS`. By default it is inferred from the labels.
+    label : str
+        The column to predict.
+    seed : int
+        Drives the initial weights, the shuffling, dropout and the channel; never the split.
+    split, folds : int
+        Which stored split to use or, if there is none, which seeded 70/15/15 split. With
+        ``folds``, the number of the test fold.
+    device, threads
+        By default the GPU if there is one, and torch's number of threads.
+    progress : bool
+    **settings
+        Fields of the model's config or of `TrainConfig`, such as ``width=32, epochs=50``.
+    """
+    Experiment.create(model, preset, settings)  # Refuse a mistyped setting before any slow work.
+    graphs = read(data, label=label, task=task)
+    target = Target.infer(graphs, task, label)
+    experiment = Experiment.create(model, preset, defaults_for(graphs, target, model, preset) | settings)
+    experiment = replace(experiment, seed=seed, split=split, folds=folds)
+    with using_threads(threads):
+        return train_run(graphs, target, experiment, Path(out), find_device(device), progress)
+
+
+def cross_validate(
+    data: Any,
+    out: str | Path,
+    model: str = DEFAULT_MODEL,
+    *,
+    splits: Sequence[int] | None = None,
+    folds: int | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Call `train` for each split, into ``out/split-K``; return the scores' means and deviations.
+
+    ``splits`` defaults to all ``folds``, or else to all stored splits, or else to five seeded ones.
+    """
+    graphs = read(data, label=options.get("label", "label"), task=options.get("task"))
+    out = Path(out)
+    splits = sorted(set(range(folds or len(graphs.splits) or 5) if splits is None else splits))
+    description = {"kind": "splits", "data": graphs.digest, "model": model, "splits": splits}
+    with claim(out, description, {"splits": lambda old, new: set(old) <= set(new)}):
+        # Runs that exist go first: they refuse other settings before a new run can be mixed in.
+        folders = {split: out / f"split-{split}" for split in splits}
+        found = {
+            split: train(graphs, folders[split], model, split=split, folds=folds, **options).metrics
+            for split in sorted(splits, key=lambda split: not folders[split].exists())
+        }
+        runs = [found[split] for split in splits]
+        scores = {n: np.array([run["test"][n] for run in runs], float) for n in runs[0]["test"]}
+        summary = {
+            "format": FORMAT,
+            "test": {name: float(values.mean()) for name, values in scores.items()},
+            "test_deviation": {
+                name: float(values.std(ddof=1)) if len(runs) > 1 else None
+                for name, values in scores.items()
+            },
+            "splits": splits,
+            "diverged": [k for k in splits if found[k]["stopped"] == "diverged"],
+            **{key: runs[0][key] for key in ("model", "task", "parameters", "label_inputs")},
+            **{k: statistics.median(run[k] for run in runs) for k in ("epochs", "seconds_per_epoch")},
+        }
+        write_json(out / METRICS, summary)
+    return summary
+
+
+def _problem(data: Dataset, split: Split, target: Target, experiment: Experiment) -> Problem:
+    """Return the model's shapes, after refusing settings that cannot work on this data."""
+    training, classes = experiment.training, target.classes
+    monitors = ["loss", "accuracy" if classes else "mse"] + ["roc_auc"] * (len(classes or ()) == 2)
+    if training.monitor not in (None, *monitors):
+        raise ValueError(f"Expected a monitor among {monitors}, got {training.monitor!r}.")
+    if training.label_inputs and (target.task, data.complex.num_graphs) != ("node-classification", 1):
+        raise ValueError("label_inputs needs node classes in a single graph.")
+    problem = Problem(
+        features=data.x.shape[1] + training.label_inputs * target.outputs,
+        edge_features=0 if data.edge_x is None else data.edge_x.shape[1],
+        level=target.level,
+        outputs=target.outputs,
+        regression=classes is None,
+    )
+    groups = data.groups(split.train.graphs, training.batch_size, training.batch_cells)
+    sizes = data.complex.sizes
+    cells = max((sizes[group].sum(0).tolist() for group in groups), key=sum)
+    check_memory(experiment.config.working_memory(cells, problem), f"A batch of {cells} cells")
+    return problem
+
+
+def train_run(
+    graphs: Graphs,
+    target: Target,
+    experiment: Experiment,
+    out: Path,
+    device: torch.device,
+    progress: bool = False,
+) -> Run:
+    """Carry out one experiment in ``out``, or as much of it as remains."""
+    config, training = experiment.config, experiment.training
+    data, split, coding = prepare(graphs, target, config.rule, experiment.split, experiment.folds)
+    assert data.targets is not None
+    problem = _problem(data, split, target, experiment)
+    if training.monitor == "roc_auc" and np.ptp(data.targets[split.validation.items]) == 0:
+        training = replace(training, monitor="loss")  # One class alone has no ROC curve.
+    with seeded(device, experiment.seed, INITIALISATION):
+        model = config.build(problem).to(device)
+    model.calibrate(data.targets[split.train.items], data.complex.sizes[split.train.graphs])
+    run = Run(out, experiment, coding, model, graphs.digest)
+    with claim(out, run.description(), MORE_EPOCHS):
+        if (out / METRICS).exists():
+            done = read_json(out / METRICS)
+            if done["stopped"] != "epochs" or done["epochs"] == training.epochs:
+                return Run.load(out, device)
+        state = out / "state.safetensors"
+        with progress_bar(experiment.model, training.epochs, show=progress) as advance:
+
+            def show(history: History) -> None:
+                advance(len(history.epochs), f"{history.monitor} {history.epochs[-1].score:.4g}")
+
+            history = fit(
+                model, data, split, training, seed=experiment.seed, checkpoint=state, on_epoch=show
+            )
+        save_weights(out / WEIGHTS, model)
+        write_json(out / METRICS, _metrics(run, data, split, history))
+        if history.stopped(training) != "epochs":
+            state.unlink()
+    return run
+
+
+def _metrics(run: Run, data: Dataset, split: Split, history: History) -> dict[str, Any]:
+    training = run.experiment.training
+    assert history.best is not None
+    return {
+        "format": FORMAT,
+        "model": run.experiment.model,
+        "task": run.coding.target.task,
+        "test": run.score(data, split.test, split.train.items),
+        "validation": run.score(data, split.validation, split.train.items),
+        "parameters": sum(p.numel() for p in run.model.parameters()),
+        "trainable_parameters": sum(p.numel() for p in run.model.parameters() if p.requires_grad),
+        "epochs": len(history.epochs),
+        "best_epoch": history.best + 1,
+        "stopped": history.stopped(training),
+        "seconds_per_epoch": statistics.median(epoch.seconds for epoch in history.epochs),
+        "label_inputs": training.label_inputs,
+        "monitor": history.monitor,
+        "history": dict(zip(Epoch._fields, zip(*history.epochs, strict=True), strict=True)),
+    }

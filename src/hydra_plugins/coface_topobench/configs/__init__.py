@@ -1,0 +1,1 @@
+"""TopoBench model configs."""
