@@ -29,6 +29,7 @@ def as_lists(cells):
 def test_cliques_are_networkxs_in_lexicographic_order(graph):
     complex = lifted(graph, "clique", 5)
     cliques = sorted(map(sorted, nx.enumerate_all_cliques(graph)))
+    assert complex.cells_at_nodes(2).tolist() == list(nx.triangles(graph).values())
     for rank in range(6):
         assert as_lists(complex.cells(rank)) == [c for c in cliques if len(c) == rank + 1]
 

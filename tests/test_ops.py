@@ -62,6 +62,14 @@ def cases(w):
         ),
         "pair_messages": (lambda a, b: ops.pair_messages(a, b, tall), [n, (11, w)]),
         "triple_messages": (lambda a, b, c: ops.triple_messages(a, b, c, tall), [n, n, (11, w)]),
+        "class_sums": (lambda x, b: ops.class_sums(x, b, SEGMENTS), [(CELLS * 7, w), (CELLS, 7)]),
+        "class_update": (
+            lambda *tensors: ops.class_update(*tensors, SEGMENTS),
+            [
+                *((CELLS * 7, w), (CELLS * 7, w), (3, CELLS * 7), (len(SEGMENTS) * 7, w + 5)),
+                *((CELLS, w + 5), (2 * w + 3, w + 5), (w + 5, w), (w,)),
+            ],
+        ),
         "residual_norm": (ops.residual_norm, [n, n, (w,), (w,)]),
         "graph_norm": (lambda x, *rest: ops.graph_norm(x, SEGMENTS, *rest), [n, (w,), (w,), (w,)]),
         "dropout": (lambda x: ops.dropout(x, 0.3), [n]),

@@ -128,6 +128,16 @@ class Complex:
         return Segments(self.offsets[rank])
 
     @_remembered
+    def cells_at_nodes(self, rank: int) -> NDArray:
+        """Count the edges (rank 1) or 2-cells (rank 2) that each node lies in."""
+        if rank not in range(1, min(2, self.max_rank) + 1):
+            raise ValueError(f"Expected the rank 1 or 2, up to {self.max_rank}; got {rank}.")
+        weights = None
+        if rank == 2:  # A 2-cell meets each of its nodes through two edges.
+            weights = np.bincount(self.faces[1].index, minlength=self.num_cells[1]).repeat(2) / 2
+        return np.bincount(self.faces[0].index, weights, self.num_cells[0])
+
+    @_remembered
     def coboundary(self, rank: int, *, signed: bool = True) -> Sparse:
         """Return the transposed `boundary`, which carries faces' values up to ``rank``."""
         self._check(rank, lowest=1)

@@ -1,6 +1,7 @@
 """The backbones, each with its settings and presets."""
 
 from coface.models.airtnn import AirTNN
+from coface.models.belief import BeliefNetwork
 from coface.models.biscnn import BiSCNN
 from coface.models.catalogue import MODELS, configure
 from coface.models.config import ModelConfig
@@ -8,4 +9,4 @@ from coface.models.gcn import GCN
 from coface.models.mpsn import MPSN
 from coface.models.polynormer import Polynormer
 
-__all__ = ["GCN", "MODELS", "MPSN", "AirTNN", "BiSCNN", "ModelConfig", "Polynormer", "configure"]
+__all__ = ["GCN", "MODELS", "MPSN", "AirTNN", "BeliefNetwork", "BiSCNN", "ModelConfig", "Polynormer", "configure"]

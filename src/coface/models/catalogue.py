@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from coface.models.airtnn import AirTNNConfig, LaplacianAirTNNConfig
+from coface.models.belief import BeliefConfig
 from coface.models.biscnn import BiSCNNConfig
 from coface.models.config import ModelConfig
 from coface.models.custom import CustomConfig, source_digest
@@ -16,6 +17,7 @@ from coface.models.polynormer import PolynormerConfig
 
 Settings = TypeVar("Settings")
 MODELS: dict[str, type[ModelConfig]] = {
+    "belief": BeliefConfig,
     "airtnn": AirTNNConfig,
     "airtnn-laplacian": LaplacianAirTNNConfig,
     "biscnn": BiSCNNConfig,

@@ -20,7 +20,7 @@ from coface.nn import (
 from coface.nn.encoders import STRUCTURE_WIDTH
 
 #: What every entry to the challenge has around its backbone.
-TOPOBENCH: dict[str, Any] = {"encoder": "graph_norm", "structure": "none", "readout": "nodes"}
+TOPOBENCH: dict[str, Any] = {"encoder": "graph_norm", "structure": "none", "readout": "nodes", "averaging": 0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +39,8 @@ class ModelConfig:
         See `coface.nn.Network`.
     input_dropout, output_dropout : float
         Dropout on the input features (not with "graph_norm") and before the head.
+    averaging : float
+        The trained model is the moving average of the weights, with this decay per step; 0 is none.
     """
 
     #: Each preset's departures from the defaults.
@@ -57,10 +59,12 @@ class ModelConfig:
     readout: Literal["nodes", "counts", "fitted_counts"] = "fitted_counts"
     input_dropout: float = 0.0
     output_dropout: float = 0.0
+    averaging: float = 0.99
 
     def __post_init__(self) -> None:
         checks.at_least(1, width=self.width)
         checks.within(0, 1, input_dropout=self.input_dropout, output_dropout=self.output_dropout)
+        checks.within(0, 1, averaging=self.averaging)
         for name in ("encoder", "structure", "wrapper", "readout"):
             checks.one_of(
                 get_args(ModelConfig.__annotations__[name]), **{name: getattr(self, name)}
@@ -93,23 +97,19 @@ class ModelConfig:
         """Estimate, on the low side, the bytes of a training step on so many cells per rank."""
         return 4 * 10 * self.width * sum(cells[: self.ranks])
 
-    def input_width(self, problem: Problem) -> int:
-        """Return the number of columns that `coface.nn.node_inputs` gives."""
-        return problem.features + problem.edge_features + STRUCTURE_WIDTH[self.structure]
+    def build_encoder(self, problem: Problem, ranks: int) -> nn.Module:
+        """Return a new encoder for the blocks that `coface.nn.node_inputs` gives."""
+        inputs = problem.features + problem.edge_features + STRUCTURE_WIDTH[self.structure]
+        if self.encoder == "graph_norm":
+            return GraphNormEncoder(inputs, self.width, ranks)
+        context = self.encoder == "context"
+        return ContextEncoder(inputs, self.width, ranks, context=context, dropout=self.input_dropout)
 
     def build(self, problem: Problem) -> Predictor:
         """Return a new, untrained model."""
-        shape = self.input_width(problem), self.width, self.ranks
-        encoder = (
-            GraphNormEncoder(*shape)
-            if self.encoder == "graph_norm"
-            else ContextEncoder(
-                *shape, context=self.encoder == "context", dropout=self.input_dropout
-            )
-        )
         return Network(
             problem,
-            encoder,
+            self.build_encoder(problem, self.ranks),
             self.backbone(),
             width=self.width,
             ranks=self.ranks,

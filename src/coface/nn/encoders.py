@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from coface import ops
 from coface.complexes import Complex
-from coface.nn.layers import Dropout, Linear
+from coface.nn.layers import Classifier, Dropout, Linear
 
 Structure = Literal["none", "degree", "triangles"]
 #: The columns that each choice adds to the nodes' features.
@@ -27,11 +27,7 @@ def node_inputs(
     if edge_x is not None:
         blocks.append(ops.shift(edge_x, complex.boundary(1, signed=False).averaged))
     if structure != "none":
-        edges = complex.boundary(1, signed=False)
-        counts = [edges.counts]
-        if structure == "triangles":
-            cofaces = np.bincount(complex.faces[1].index, minlength=complex.num_cells[1])
-            counts.append(edges.magnitudes(cofaces / 2))
+        counts = [complex.cells_at_nodes(r + 1) for r in range(STRUCTURE_WIDTH[structure])]
         blocks.append(torch.from_numpy(np.log1p(np.column_stack(counts))).to(x))
     return blocks
 
@@ -73,39 +69,64 @@ class GraphNormEncoder(nn.Module):
 
 
 @ops.rowwise
-def _in_context(own: Tensor, context: Tensor) -> Tensor:
-    return (own + context).relu()
+def _softmax(logits: Tensor) -> Tensor:
+    return logits.softmax(-1)
+
+
+@ops.rowwise
+def _posterior(logits: Tensor, shares: Tensor, weight: Tensor) -> Tensor:
+    return (logits + weight * (shares + 1e-4).log()).softmax(-1)
+
+
+class Mixture(nn.Module):
+    r"""Soft clusters of the nodes, with each graph's own mix of them found by rounds of EM.
+
+    .. math:: P^{t} = \mathrm{softmax}\big(X W + b + a_t \odot \log \mathrm{mean}(P^{t-1})\big)
+
+    The mean runs over a graph's nodes. A cluster that is common in a graph thus claims the nodes
+    whose own features leave doubt.
+    """
+
+    clusters, rounds = 32, 6
+
+    def __init__(self, in_channels: int) -> None:
+        super().__init__()
+        self.logits = Classifier(in_channels, self.clusters, scale=1.0)
+        self.weights = nn.Parameter(torch.ones(self.rounds, self.clusters))
+
+    def forward(self, blocks: list[Tensor], graphs: ops.Segments) -> Tensor:
+        """Return the memberships, ``[nodes, clusters]``."""
+        logits = self.logits(*blocks)
+        memberships = _softmax(logits)
+        for weight in self.weights.unbind():
+            memberships = _posterior(logits, ops.Take(graphs.mean(memberships), graphs.index), weight)
+        return memberships
 
 
 class ContextEncoder(nn.Module):
-    r"""An encoder that keeps each graph's mean features, and shows them to every cell.
+    r"""An encoder that keeps each graph's mean features, and puts them to use.
 
-    .. math:: Z = \mathrm{relu}(X W), \quad
-              H_0 = \mathrm{relu}(X W_0 + \mathrm{mean}(Z) W_c), \quad
-              H_r = \mathrm{relu}(\mathrm{mean}_{\mathrm{faces}}(H_{r-1}) W_r)
+    .. math:: H_0 = \mathrm{relu}([X, 4 P] W_0 + b_0), \quad
+              H_r = \mathrm{relu}(\mathrm{mean}_{\mathrm{faces}}(H_{r-1}) W_r + b_r)
 
-    The mean of :math:`Z` runs over a graph's nodes, and each map has a bias. With ``context``
-    false that term is left out, which suits data with a single graph.
+    :math:`P` comes from a `Mixture`. With ``context`` false it is left out, which suits data with a
+    single graph.
     """
 
     def __init__(
         self, in_channels: int, width: int, ranks: int, *, context: bool = True, dropout: float = 0
     ) -> None:
         super().__init__()
-        self.dropout = Dropout(dropout)
-        self.own = Linear(in_channels, width, relu=not context)
-        self.describe = Linear(in_channels, width, relu=True) if context else None
-        self.context = Linear(width, width, bias=False) if context else None
+        self.dropout, self.mixture = Dropout(dropout), Mixture(in_channels) if context else None
+        self.project = Linear(in_channels + context * Mixture.clusters, width, relu=True)
         self.lifts = nn.ModuleList(Linear(width, width, relu=True) for _ in range(1, ranks))
 
     def forward(self, blocks: list[Tensor], complex: Complex) -> list[Tensor]:
         """Encode the nodes' blocks of columns, ``in_channels`` in all."""
         blocks = [self.dropout(blocks[0]), *blocks[1:]]
-        h, graphs = self.own(*blocks), complex.segments(0)
-        if self.describe is not None and self.context is not None:
-            context = self.context(graphs.mean(self.describe(*blocks)))
-            h = _in_context(h, ops.Take(context, graphs.index))
-        encoded = [h]
+        if self.mixture is not None:
+            blocks.append(4 * self.mixture(blocks, complex.segments(0)))
+        encoded = [self.project(*blocks)]
         for rank, project in enumerate(self.lifts, 1):
             faces = complex.coboundary(rank, signed=False).averaged
             encoded.append(project(ops.shift(encoded[-1], faces)))

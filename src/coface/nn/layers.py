@@ -56,6 +56,24 @@ class Linear(nn.Module):
         return ops.linear(inputs, self.weight, self.bias, relu=self.relu, outputs=outputs)
 
 
+class Classifier(Linear):
+    """A `Linear` map to logits, which starts by multiplying its input's size by about ``scale``.
+
+    Adam moves every weight at about the same speed, and a classifier on few inputs has far to go.
+    Its weights are stored divided by a gain of up to 12, so that they arrive within a few epochs.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, *, scale: float) -> None:
+        gain = min(12.0, max(1.0, 192 / in_channels))
+        super().__init__(in_channels, out_channels, bound=scale / gain * (3 / in_channels) ** 0.5)
+        self.gain = gain
+
+    def forward(self, *inputs: Tensor, outputs: int = 1) -> Any:
+        """Map ``[rows, in_channels]``, in any blocks of columns, to ``[rows, out_channels]``."""
+        assert self.bias is not None
+        return ops.linear(inputs, self.gain * self.weight, self.gain * self.bias, outputs=outputs)
+
+
 class LayerNorm(nn.Module):
     """Layer norm over the channels, with a learned gain and bias."""
 

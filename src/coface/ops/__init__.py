@@ -2,6 +2,7 @@
 
 from coface.ops.attention import linear_attention, neighbour_attention
 from coface.ops.backends import backend
+from coface.ops.classes import class_sums, class_update
 from coface.ops.convert import as_edge_index, as_indices, as_operator
 from coface.ops.dense import linear, segment_gram, segment_matmul
 from coface.ops.draws import new_seed
@@ -27,6 +28,8 @@ __all__ = [
     "as_operator",
     "backend",
     "check_signal",
+    "class_sums",
+    "class_update",
     "constant",
     "dropout",
     "faded_shift",

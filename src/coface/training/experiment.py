@@ -73,7 +73,8 @@ def defaults_for(graphs: Graphs, target: Target, model: str, preset: str) -> dic
     if graphs.complex.num_graphs > 1:
         return settings | {"epochs": 300, "patience": 30, "batch_size": 32}
     # On one graph an epoch is a single step, and there are few labels to learn from.
-    settings |= {"epochs": 1000, "patience": 100, "learning_rate": 5e-3}
+    settings |= {"epochs": 1000, "patience": 100}
+    settings["learning_rate"] = 5e-3 if target.task == "node-classification" else 2e-3
     if preset != "published":
         settings |= config_class(model).for_one_graph
     return settings

@@ -13,8 +13,8 @@ from torch import Tensor
 from coface.data import Batch, Dataset, Part, Split
 from coface.nn import Predictor
 from coface.training import metrics
-from coface.training.checkpoints import load_state, save_state, snapshot
 from coface.training.history import Epoch, History
+from coface.training.learner import Learner
 from coface.training.runtime import reuse_freed_memory, seeded
 from coface.training.settings import TrainConfig
 
@@ -53,6 +53,7 @@ def fit(
     split: Split,
     config: TrainConfig,
     *,
+    averaging: float = 0.0,
     seed: int = 0,
     checkpoint: Path | None = None,
     on_epoch: Callable[[History], None] | None = None,
@@ -64,6 +65,8 @@ def fit(
     model : Predictor
         Training runs on its device.
     data, split, config
+    averaging : float
+        If positive, validate and keep a moving average of the weights, with this decay per step.
     seed : int
         Drives the shuffling, dropout and the channel.
     checkpoint : Path, optional
@@ -74,12 +77,10 @@ def fit(
     assert data.targets is not None
     targets, device = data.targets, next(model.parameters()).device
     reuse_freed_memory()
-    fused = device.type == "cuda" or torch.__version__ >= "2.4"
-    optimiser = torch.optim.Adam(model.parameters(), weight_decay=config.weight_decay, fused=fused)
     history = History(config.monitor or ("accuracy" if targets.ndim == 1 else "mse"))
-    best, saved_at = snapshot(model), time.monotonic()
+    learner, saved_at = Learner(model, config.weight_decay, averaging), time.monotonic()
     if checkpoint is not None and checkpoint.exists():
-        best, history.epochs = load_state(checkpoint, model, optimiser)
+        history.epochs = learner.load(checkpoint)
 
     def batches(part: Part, shown: NDArray) -> Iterable[Batch]:
         source = showing_labels(data, shown, model.problem.outputs) if config.label_inputs else data
@@ -96,26 +97,24 @@ def fit(
         losses = []
         for batch in batches(Part(graphs[torch.randperm(len(graphs)).numpy()], items), shown):
             loss = metrics.loss(apply(model, batch), targets[batch.items], model.target_deviation)
-            loss.backward()
-            optimiser.step()
-            optimiser.zero_grad()
+            learner.step(loss)
             losses.append(loss.detach())
         return torch.stack(losses).mean().item()
 
     validation = list(batches(split.validation, split.train.items))
     while not history.stopped(config):
         epoch, start = len(history.epochs), time.perf_counter()
-        optimiser.param_groups[0]["lr"] = config.rate(epoch)
+        learner.optimiser.param_groups[0]["lr"] = config.rate(epoch)
         with seeded(device, seed, TRAINING, epoch):
             train_loss, trained = train_one_epoch(), time.perf_counter()
-            scores = evaluate(model, validation, targets)
+            scores = evaluate(learner.candidate(), validation, targets)
         times = trained - start, time.perf_counter() - start
         history.epochs.append(Epoch(train_loss, scores["loss"], scores[history.monitor], *times))
         if history.best == epoch:
-            best = snapshot(model)
+            learner.keep_candidate()
         due = time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS or history.stopped(config)
         if checkpoint is not None and due:
-            save_state(checkpoint, model, optimiser, best, history.epochs)
+            learner.save(checkpoint, history.epochs)
             saved_at = time.monotonic()
         if on_epoch is not None:
             on_epoch(history)
@@ -124,5 +123,5 @@ def fit(
             f"Training diverged: the first validation {history.monitor} is not finite. "
             "Lower learning_rate, or scale the features."
         )
-    model.load_state_dict(best)
+    model.load_state_dict(learner.best)
     return history

@@ -174,7 +174,7 @@ def train_run(
                 advance(len(history.epochs), f"{history.monitor} {history.epochs[-1].score:.4g}")
 
             history = fit(
-                model, data, split, training, seed=experiment.seed, checkpoint=state, on_epoch=show
+                model, data, split, training, averaging=config.averaging, seed=experiment.seed, checkpoint=state, on_epoch=show
             )
         save_weights(out / WEIGHTS, model)
         write_json(out / METRICS, _metrics(run, data, split, history))

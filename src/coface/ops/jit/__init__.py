@@ -1,11 +1,12 @@
 """The machinery under the CPU kernels: SIMD vectors for Numba, threads and the kernel cache."""
 
 from coface.ops.jit.launch import Kernel, compiled, helper, lanes_for, parts_for, share
-from coface.ops.jit.vectors import entry, exp, gate, load, maximum, store, total, zeros
+from coface.ops.jit.vectors import doubled, entry, exp, gate, load, maximum, store, total, zeros
 
 __all__ = [
     "Kernel",
     "compiled",
+    "doubled",
     "entry",
     "exp",
     "gate",

@@ -50,8 +50,8 @@ def parts_for(work: int) -> int:
 
 
 def lanes_for(width: int, most: int = 64) -> int:
-    """Return the vector length, a power of two from 16 to ``most``, for rows of ``width``."""
-    return min(most, max(16, 1 << (width - 1).bit_length()))
+    """Return the vector length, a power of two from 8 to ``most``, for rows of ``width``."""
+    return min(most, max(8, 1 << (width - 1).bit_length()))
 
 
 @functools.cache

@@ -26,13 +26,18 @@ def product_lanes(width: int, itemsize: int) -> int:
 
 
 @helper
-def _add_product(
-    lanes: int, a: NDArray, b: NDArray, start: NDArray, floor: float, out: NDArray
+def _factor(a: NDArray, transposed: bool, i: int, k: int) -> float:
+    return entry(a, k, i) if transposed else entry(a, i, k)
+
+
+@helper
+def add_product(
+    lanes: int, a: NDArray, transposed: bool, b: NDArray, start: NDArray, floor: float, out: NDArray
 ) -> None:
-    """Set ``out = maximum(start + a @ b, floor)``, six rows at a time."""
-    last = len(a) - 1
+    """Set ``out = maximum(start + a @ b, floor)``, or with ``a.T``, six rows at a time."""
+    last = len(out) - 1
     for column in range(0, b.shape[1], lanes):
-        for i0 in range(0, len(a), 6):
+        for i0 in range(0, len(out), 6):
             # Past the end the last row is computed again, which needs no second loop.
             i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
             i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
@@ -41,12 +46,12 @@ def _add_product(
             y4, y5 = load(start, i4, column, lanes), load(start, i5, column, lanes)
             for k in range(len(b)):
                 row = load(b, k, column, lanes)
-                y0 += entry(a, i0, k) * row
-                y1 += entry(a, i1, k) * row
-                y2 += entry(a, i2, k) * row
-                y3 += entry(a, i3, k) * row
-                y4 += entry(a, i4, k) * row
-                y5 += entry(a, i5, k) * row
+                y0 += _factor(a, transposed, i0, k) * row
+                y1 += _factor(a, transposed, i1, k) * row
+                y2 += _factor(a, transposed, i2, k) * row
+                y3 += _factor(a, transposed, i3, k) * row
+                y4 += _factor(a, transposed, i4, k) * row
+                y5 += _factor(a, transposed, i5, k) * row
             store(out, i0, column, maximum(y0, floor))
             store(out, i1, column, maximum(y1, floor))
             store(out, i2, column, maximum(y2, floor))
@@ -74,7 +79,7 @@ def rows_times(
         for first in range(max(offsets[segment], mine.start), stop, _BLOCK):
             rows = slice(first, min(first + _BLOCK, stop))
             for h in range(a.shape[1]):
-                _add_product(lanes, a[rows, h], b[segment, h], start[rows, h], floor, out[rows, h])
+                add_product(lanes, a[rows, h], False, b[segment, h], start[rows, h], floor, out[rows, h])
 
 
 @Kernel
@@ -92,4 +97,4 @@ def add_grams(
             rows = slice(first, min(first + _BLOCK, stop))
             for h in range(a.shape[1]):
                 sums = out[part + segment, h]
-                _add_product(lanes, a[rows, h].T, b[rows, h], sums, -np.inf, sums)
+                add_product(lanes, a[rows, h], True, b[rows, h], sums, -np.inf, sums)

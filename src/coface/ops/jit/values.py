@@ -240,6 +240,7 @@ class Memory:
         self.element = context.get_data_type(kind.dtype)
         self.shape = [Value(builder, n) for n in cgutils.unpack_tuple(builder, array.shape)]
         self._strides = [Value(builder, n) for n in cgutils.unpack_tuple(builder, array.strides)]
+        self._strides[-1] = self._strides[-1].constant(context.get_abi_sizeof(self.element))
 
     def _pointer(self, place: Sequence[Operand], kind: ir.Type) -> Any:
         steps = [stride * index for stride, index in zip(self._strides, place, strict=True)]

@@ -89,6 +89,13 @@ def zeros(context: Any, like: Any, lanes: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
+def doubled(context: Any, lanes: Any) -> Any:
+    """Return twice ``lanes``, still as a compile-time integer."""
+    count = 2 * literal(lanes)
+    return types.literal(count)(lanes), lambda context, *_: context.get_constant(types.intp, count)
+
+
+@intrinsic(prefer_literal=True)
 def load(context: Any, x: Any, row: Any, column: Any, lanes: Any) -> Any:
     """Return ``x[row, column : column + lanes]``, with zeros past the end of the row."""
     count = literal(lanes)

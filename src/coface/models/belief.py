@@ -1,0 +1,257 @@
+"""The belief network: learned inference, with weights that all classes share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from coface import ops
+from coface.complexes import Complex
+from coface.models.belief_messages import EdgeMessages, Layout
+from coface.models.config import ModelConfig
+from coface.nn import LayerNorm, Linear, Predictor, Problem, Structure, checks, node_inputs
+from coface.nn.encoders import STRUCTURE_WIDTH
+from coface.nn.layers import Classifier, Dropout
+from coface.ops import Take
+
+# As in `Classifier`, these weights are stored divided by a gain, so that Adam moves them faster.
+_HIDDEN_GAIN, _UPDATE_GAIN = 2.0, 8.0
+
+
+def _linear(inputs: int, outputs: int, scale: float, **options: bool) -> Linear:
+    """Return a map that multiplies the size of its input by about ``scale``."""
+    return Linear(inputs, outputs, bound=scale * (3 / inputs) ** 0.5, **options)
+
+
+@ops.rowwise
+def _believe(prior: Tensor, score: Tensor, evidence: Tensor, trust: Tensor) -> tuple[Tensor, ...]:
+    logits = prior + score + trust * evidence
+    log_belief = logits.log_softmax(-1)
+    return logits, log_belief.exp(), (log_belief / 4 + 1).asinh()
+
+
+@ops.rowwise
+def _clues(belief: Tensor, votes: Tensor, evidence: Tensor, degree: Tensor) -> tuple[Tensor, ...]:
+    return 3 * belief, 3 * votes, (votes * degree + 0.05).log() / 2 + 1, evidence.asinh()
+
+
+@ops.rowwise
+def _class_summary(sums: Tensor, size: Tensor, nodes: Tensor) -> tuple[Tensor, ...]:
+    return sums / (size + 0.5), (size / nodes + 0.003).log() + 3, 10 * size / nodes
+
+
+class Beliefs(NamedTuple):
+    """What passes from layer to layer. All but ``state`` and ``messages`` are ``[nodes, classes]``."""
+
+    state: Tensor
+    score: Tensor
+    evidence: Tensor
+    messages: tuple[Tensor, Tensor]
+
+
+class BeliefLayer(nn.Module):
+    r"""One round: form beliefs, pass `EdgeMessages`, and update each node's state for each class.
+
+    .. math:: b_i = \mathrm{softmax}(p_i + s_i r + \tau_i e_i), \quad
+              s_{ic} \leftarrow s_{ic} + \mathrm{relu}\big([s_{ic}, \mathrm{mean}_j\, s_{jc},
+              f_{ic}] W + k_c V + d_i D\big) U
+
+    :math:`f_{ic}` holds six numbers from the prior :math:`p`, the belief, the neighbours' beliefs
+    and the evidence :math:`e`. :math:`k_c` is the class's mean state and share in this graph,
+    weighted by belief, and :math:`d_i` describes the node's degree.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.messages = EdgeMessages()
+        self.from_state = _linear(2 * width + 6, 2 * width, 0.85 / _HIDDEN_GAIN, bias=False)
+        self.from_class = _linear(width + 2, 2 * width, 0.5)
+        self.from_node = _linear(2, 2 * width, 0.5, bias=False)
+        self.update = _linear(2 * width, width, 0.15 / _UPDATE_GAIN, bias=False)
+        self.readout = nn.Parameter(torch.eye(width)[0].clone())
+
+    def forward(self, now: Beliefs, prior: Tensor, trust: Tensor, layout: Layout) -> Beliefs:
+        """Return the next beliefs. ``prior`` is ``[nodes, classes]``, ``trust`` ``[nodes, 1]``."""
+        (nodes, classes), graphs = prior.shape, layout.graphs
+        logits, belief, log_belief = _believe(prior, now.score, now.evidence, trust)
+        messages, evidence = self.messages(logits, trust, now.messages, layout)
+        clues = _clues(belief, ops.shift(belief, layout.neighbours), evidence, layout.degree)
+        sums, size = ops.class_sums(now.state, belief, graphs), graphs.sum(belief).view(-1, 1)
+        width = now.state.shape[1]
+        state, score = ops.class_update(
+            now.state,
+            ops.shift(now.state.view(nodes, classes * width), layout.neighbours).view(-1, width),
+            torch.stack([prior / 2, log_belief, *clues]).flatten(1),
+            self.from_class(*_class_summary(sums, size, Take(layout.nodes, layout.graph_of_class))),
+            self.from_node(layout.standing),
+            _HIDDEN_GAIN * self.from_state.weight,
+            _UPDATE_GAIN * self.update.weight,
+            self.readout,
+            graphs,
+        )
+        return Beliefs(state, score.view(nodes, classes), evidence, messages)
+
+
+class BeliefNetwork(Predictor):
+    r"""Classify nodes by rounds of `BeliefLayer`, from a linear prior on their features.
+
+    A node of degree :math:`d` trusts its summed messages by :math:`\tau = 1 / (1 + \rho (d - 1))`,
+    as one would :math:`d` witnesses whose errors have the learned correlation :math:`\rho`.
+
+    Parameters
+    ----------
+    problem : Problem
+        Node classification.
+    width : int
+        The state's channels per node and class.
+    layers : int
+    structure : {"none", "degree", "triangles"}
+        Inputs to the first state, next to the degree's rank and the graph's mean degree.
+    encoder : nn.Module, optional
+        Maps the features to ``encoded`` channels, which then give the prior and a term of the first
+        state. Without one, the prior reads the features themselves.
+    encoded : int
+    dropout : float
+        Applied to the encoder's output.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        *,
+        width: int = 16,
+        layers: int = 8,
+        structure: Structure = "triangles",
+        encoder: nn.Module | None = None,
+        encoded: int = 0,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__(problem)
+        checks.at_least(1, width=width, layers=layers)
+        if problem.level != "node" or problem.regression:
+            raise ValueError("Expected node classes. `ClassFreeBackbone` serves the other problems.")
+        self.structure, self.encoder, self.dropout = structure, encoder, Dropout(dropout)
+        inputs = problem.features + problem.edge_features if encoder is None else encoded
+        self.prior = Classifier(inputs, problem.outputs, scale=0.9)
+        self.describe = _linear(STRUCTURE_WIDTH[structure] + 2 + encoded, 32, 1.0, relu=True)
+        self.start = _linear(32, width, 0.3, bias=False)
+        self.classes = nn.Parameter(0.2 * torch.randn(problem.outputs, width))
+        self.log_correlation = nn.Parameter(torch.full((layers,), -3.0))
+        self.layers = nn.ModuleList(BeliefLayer(width) for _ in range(layers))
+
+    def forward(
+        self,
+        x: Tensor,
+        complex: Complex,
+        edge_x: Tensor | None = None,
+        pairs: NDArray | None = None,
+    ) -> Tensor:
+        """Return the logits, ``[nodes, classes]``: see `coface.nn.Predictor.forward`."""
+        ops.check_signal(x, complex.num_cells[0])
+        layout = Layout.of(complex, self.problem.outputs, x)
+        blocks = node_inputs(x, complex, edge_x, self.structure)
+        features, described = blocks[: 1 + (edge_x is not None)], blocks[1 + (edge_x is not None) :]
+        if self.encoder is not None:
+            features = [self.dropout(self.encoder(blocks, complex)[0])]
+            described += features
+        prior = self.prior(*features)
+        start = self.start(self.describe(*described, layout.standing[:, 1:], layout.mean_degree))
+        nothing, silence = torch.zeros_like(prior), prior.new_zeros(len(complex.edges), prior.shape[1])
+        now = Beliefs((self.classes + start[:, None]).flatten(0, 1), nothing, nothing, (silence,) * 2)
+        # The first layer has no evidence to weigh yet, and shares the second's correlation.
+        trusts = (1 / (1 + self.log_correlation.exp()[:, None, None] * (layout.degree - 1))).unbind()
+        for layer, trust in zip(self.layers, trusts[:1] + trusts, strict=False):
+            now = layer(now, prior, trust, layout)
+        return prior + now.score + trusts[-1] * now.evidence
+
+
+class ClassFreeLayer(nn.Module):
+    r"""A `BeliefLayer` where nodes have no classes: one state per node, and no messages.
+
+    .. math:: z = \mathrm{LN}(s), \quad s_i \leftarrow s_i + \mathrm{relu}\big([z_i,
+              \mathrm{mean}_j\, z_j, \log(1 + d_i)] W + \mathrm{mean}_{\mathrm{graph}}(z) V\big) U
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm = LayerNorm(width)
+        self.from_state = _linear(2 * width + 1, width, 1.0, bias=False)
+        self.from_graph = _linear(width, width, 0.1)
+        self.update = _linear(width, width, 0.2, bias=False)
+
+    def forward(self, state: Tensor, complex: Complex) -> Tensor:
+        """Map ``[nodes, width]`` to ``[nodes, width]``."""
+        z, graphs, links = self.norm(state), complex.segments(0), complex.neighbours
+        inputs = z, ops.shift(z, links.averaged), ops.constant(np.log1p(links.counts), z)
+        shared = graphs.spread(self.from_graph(graphs.mean(z)))
+        hidden = ops.linear(inputs, self.from_state.weight, shared, relu=True)
+        return ops.linear(hidden, self.update.weight, state)
+
+
+class ClassFreeBackbone(nn.Module):
+    """A stack of `ClassFreeLayer`. Higher ranks pass through unchanged, on to the readout."""
+
+    def __init__(self, width: int, *, layers: int) -> None:
+        super().__init__()
+        checks.at_least(1, width=width, layers=layers)
+        self.layers = nn.ModuleList(ClassFreeLayer(width) for _ in range(layers))
+
+    def forward(self, features: Sequence[Tensor], complex: Complex) -> list[Tensor]:
+        """Map one ``[cells, width]`` tensor per rank to the same shapes."""
+        state = features[0]
+        for layer in self.layers:
+            state = layer(state, complex)
+        return [state, *features[1:]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BeliefConfig(ModelConfig):
+    """The settings of `BeliefNetwork` or `ClassFreeBackbone`, and those of `ModelConfig`.
+
+    Parameters
+    ----------
+    class_width : int
+        The state's channels per node and class. ``width`` is that of the encoder, and of the state
+        where nodes have no classes.
+    raw_features : bool
+        For node classes: skip the encoder.
+    """
+
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "tuned": {},
+        "small": {"class_width": 8, "layers": 6, "width": 32},
+    }
+    for_one_graph: ClassVar[dict[str, Any]] = ModelConfig.for_one_graph | {"raw_features": False}
+
+    structure: Structure = "triangles"
+    class_width: int = 16
+    layers: int = 8
+    raw_features: bool = True
+
+    def working_memory(self, cells: Sequence[int], problem: Problem) -> int:
+        """Estimate, on the low side, the bytes of a training step on so many cells per rank."""
+        if problem.level != "node" or problem.regression:
+            return super().working_memory(cells, problem)
+        return 4 * self.layers * problem.outputs * (2 * self.class_width * cells[0] + 6 * cells[1])
+
+    def backbone(self) -> nn.Module:
+        """Return a new `ClassFreeBackbone`."""
+        return ClassFreeBackbone(self.width, layers=self.layers)
+
+    def build(self, problem: Problem) -> Predictor:
+        """Return a new, untrained model."""
+        if problem.level != "node" or problem.regression:
+            return super().build(problem)
+        return BeliefNetwork(
+            problem,
+            width=self.class_width,
+            layers=self.layers,
+            structure=self.structure,
+            encoder=None if self.raw_features else self.build_encoder(problem, ranks=1),
+            encoded=0 if self.raw_features else self.width,
+            dropout=self.output_dropout,
+        )

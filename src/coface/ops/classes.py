@@ -1,0 +1,310 @@
+"""Ops on a state per node and class, ``[nodes * classes, width]``, with the class varying fastest."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from coface.ops.backends import Op, check_alike
+from coface.ops.jit import Kernel, doubled, entry, gate, helper, lanes_for, load, parts_for, share, store, total, zeros
+from coface.ops.jit.matmul import add_product, product_lanes
+from coface.ops.segments import Segments
+
+#: Rows that go through both layers together, so that their hidden values never leave the cache.
+_BLOCK = 120
+
+
+@Op
+def class_sums(state: Tensor, weights: Tensor, graphs: Segments) -> Tensor:
+    """Sum each class's state over each graph's nodes, with ``weights``, ``[nodes, classes]``.
+
+    The result is ``[graphs * classes, width]``.
+    """
+    (nodes, classes), width = weights.shape, state.shape[1]
+    weighted = (state * weights.reshape(-1, 1)).view(nodes, classes * width)
+    return graphs.sum(weighted).view(-1, width)
+
+
+@Op
+def class_update(
+    state: Tensor,
+    around: Tensor,
+    columns: Tensor,
+    on_classes: Tensor,
+    on_nodes: Tensor,
+    first: Tensor,
+    second: Tensor,
+    readout: Tensor,
+    graphs: Segments,
+) -> tuple[Tensor, Tensor]:
+    """Add a two-layer network's output to the state. Return it, and its product with ``readout``.
+
+    Parameters
+    ----------
+    state, around : Tensor, shape (nodes * classes, width)
+    columns : Tensor, shape (k, nodes * classes)
+        Further inputs, one per row.
+    on_classes : Tensor, shape (graphs * classes, hidden)
+    on_nodes : Tensor, shape (nodes, hidden)
+        Terms of the hidden layer that a graph's nodes share, and that a node's classes share.
+    first : Tensor, shape (2 * width + k, hidden)
+    second : Tensor, shape (hidden, width)
+    readout : Tensor, shape (width,)
+    graphs : Segments
+    """
+    shared = on_classes.view(len(graphs), -1, first.shape[1])[graphs.index.on(state.device)]
+    hidden = torch.cat([state, around, columns.T], 1) @ first
+    state = state + (hidden + (shared + on_nodes[:, None]).flatten(0, 1)).relu() @ second
+    return state, state @ readout
+
+
+@Kernel
+def _sums(
+    part: int, parts: int, lanes: int, graph: NDArray, state: NDArray, weights: NDArray, out: NDArray
+) -> None:
+    classes, mine = weights.shape[1], out[part]
+    for node in share(len(graph), part, parts):
+        for c in range(classes):
+            row, slot = node * classes + c, graph[node] * classes + c
+            for column in range(0, state.shape[1], lanes):
+                added = entry(weights, node, c) * load(state, row, column, lanes)
+                store(mine, slot, column, load(mine, slot, column, lanes) + added)
+
+
+@Kernel
+def _sum_gradients(
+    part: int,
+    parts: int,
+    lanes: int,
+    graph: NDArray,
+    state: NDArray,
+    weights: NDArray,
+    gradient: NDArray,
+    for_state: NDArray,
+    for_weights: NDArray,
+) -> None:
+    classes = weights.shape[1]
+    for node in share(len(graph), part, parts):
+        for c in range(classes):
+            row, dot = node * classes + c, zeros(state, lanes)
+            for column in range(0, state.shape[1], lanes):
+                incoming = load(gradient, graph[node] * classes + c, column, lanes)
+                dot += incoming * load(state, row, column, lanes)
+                store(for_state, row, column, entry(weights, node, c) * incoming)
+            for_weights[node, c] = total(dot)
+
+
+@helper
+def _hidden(lanes: int, begin: int, end: int, classes: int, inputs: Any, x: NDArray, h: NDArray) -> None:
+    """Gather the inputs of the nodes ``begin:end`` in ``x``, and compute their hidden layer."""
+    graph, state, around, columns, on_classes, on_nodes, first = inputs
+    width, wide = state.shape[1], doubled(lanes)
+    for node in range(begin, end):
+        for c in range(classes):
+            row, i = node * classes + c, (node - begin) * classes + c
+            for column in range(0, width, lanes):
+                store(x, i, column, load(state, row, column, lanes))
+            for column in range(0, width, lanes):
+                store(x, i, width + column, load(around, row, column, lanes))
+            for column in range(0, h.shape[1], wide):
+                shared = load(on_classes, graph[node] * classes + c, column, wide)
+                store(h, i, column, shared + load(on_nodes, node, column, wide))
+    for k in range(len(columns)):
+        source, target = columns[k, begin * classes :], x[:, 2 * width + k]
+        for i in range(len(x)):
+            target[i] = source[i]
+    add_product(wide, x, False, first, h, 0.0, h)
+
+
+@Kernel
+def _update(
+    part: int,
+    parts: int,
+    lanes: int,
+    graph: NDArray,
+    state: NDArray,
+    around: NDArray,
+    columns: NDArray,
+    on_classes: NDArray,
+    on_nodes: NDArray,
+    first: NDArray,
+    second: NDArray,
+    readout: NDArray,
+    xs: NDArray,
+    hs: NDArray,
+    out: NDArray,
+    score: NDArray,
+) -> None:
+    inputs = graph, state, around, columns, on_classes, on_nodes, first
+    classes, mine = len(state) // len(graph), share(len(graph), part, parts)
+    for begin in range(mine.start, mine.stop, xs.shape[1] // classes):
+        end = min(begin + xs.shape[1] // classes, mine.stop)
+        rows, count = slice(begin * classes, end * classes), (end - begin) * classes
+        _hidden(lanes, begin, end, classes, inputs, xs[part, :count], hs[part, :count])
+        add_product(lanes, hs[part, :count], False, second, state[rows], -np.inf, out[rows])
+        for row in range(begin * classes, end * classes):
+            dot = zeros(state, lanes)
+            for column in range(0, state.shape[1], lanes):
+                dot += load(out, row, column, lanes) * load(readout, 0, column, lanes)
+            score[row] = total(dot)
+
+
+@Kernel
+def _update_gradients(
+    part: int,
+    parts: int,
+    lanes: int,
+    graph: NDArray,
+    state: NDArray,
+    around: NDArray,
+    columns: NDArray,
+    on_classes: NDArray,
+    on_nodes: NDArray,
+    first: NDArray,
+    first_t: NDArray,
+    second_t: NDArray,
+    readout: NDArray,
+    out: NDArray,
+    for_out: NDArray,
+    for_score: NDArray,
+    nothing: NDArray,
+    xs: NDArray,
+    hs: NDArray,
+    deltas: NDArray,
+    for_state: NDArray,
+    for_around: NDArray,
+    for_columns: NDArray,
+    for_classes: NDArray,
+    for_nodes: NDArray,
+    for_first: NDArray,
+    for_second_t: NDArray,
+    for_readout: NDArray,
+) -> None:
+    """Compute the hidden layer again, block by block, and go back through it."""
+    inputs = graph, state, around, columns, on_classes, on_nodes, first
+    classes, mine, width = len(state) // len(graph), share(len(graph), part, parts), state.shape[1]
+    wide = doubled(lanes)  # For the hidden layer, which is wider than the state.
+    my_classes, my_first, my_second = for_classes[part], for_first[part], for_second_t[part]
+    for begin in range(mine.start, mine.stop, xs.shape[1] // classes):
+        end = min(begin + xs.shape[1] // classes, mine.stop)
+        start, count = begin * classes, (end - begin) * classes
+        x, h, delta = xs[part, :count], hs[part, :count], deltas[part, :count]
+        _hidden(lanes, begin, end, classes, inputs, x, h)
+        g = for_state[start : start + count]
+        for column in range(0, width, lanes):
+            sums, weights = load(for_readout, part, column, lanes), load(readout, 0, column, lanes)
+            for i in range(count):
+                scored = for_score[start + i]
+                sums += scored * load(out, start + i, column, lanes)
+                store(g, i, column, load(for_out, start + i, column, lanes) + scored * weights)
+            store(for_readout, part, column, sums)
+        add_product(wide, g, True, h, my_second, -np.inf, my_second)
+        add_product(wide, g, False, second_t, nothing, -np.inf, delta)
+        for node in range(begin, end):
+            for column in range(0, h.shape[1], wide):
+                sums = zeros(state, wide)
+                for c in range(classes):
+                    i, slot = (node - begin) * classes + c, graph[node] * classes + c
+                    active = gate(load(h, i, column, wide), load(delta, i, column, wide))
+                    store(delta, i, column, active)
+                    store(my_classes, slot, column, load(my_classes, slot, column, wide) + active)
+                    sums += active
+                store(for_nodes, node, column, sums)
+        add_product(wide, x, True, delta, my_first, -np.inf, my_first)
+        add_product(wide, delta, False, first_t, nothing, -np.inf, x)
+        for i in range(count):
+            for column in range(0, width, lanes):
+                store(g, i, column, load(g, i, column, lanes) + load(x, i, column, lanes))
+                store(for_around, start + i, column, load(x, i, width + column, lanes))
+        for k in range(len(columns)):
+            source, target = x[:, 2 * width + k], for_columns[k, start:]
+            for i in range(count):
+                target[i] = source[i]
+
+
+class _Sums(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, state: Tensor, weights: Tensor, graphs: Segments) -> Tensor:
+        ctx.launch = parts_for(state.numel()), lanes_for(state.shape[1]), graphs.index.array
+        ctx.save_for_backward(state, weights)
+        sums = state.new_zeros(ctx.launch[0], len(graphs) * weights.shape[1], state.shape[1])
+        _sums(*ctx.launch, state, weights, sums)
+        return sums.sum(0)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        for_state, for_weights = (x.new_empty(x.shape) for x in ctx.saved_tensors)
+        _sum_gradients(*ctx.launch, *ctx.saved_tensors, gradient, for_state, for_weights)
+        return for_state, for_weights, None
+
+
+def _scratch(parts: int, classes: int, like: Tensor, *widths: int) -> list[Tensor]:
+    rows = classes * max(1, _BLOCK // classes)
+    return [like.new_zeros(parts, rows, width) for width in widths]
+
+
+class _Update(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, graphs: Segments, *tensors: Tensor) -> tuple[Tensor, Tensor]:
+        state, *_, first, _, readout = tensors
+        parts = parts_for(state.numel())
+        lanes = product_lanes(2 * state.shape[1], state.element_size()) // 2
+        ctx.launch, ctx.classes = (parts, lanes, graphs.index.array), len(state) // graphs.num_rows
+        out, score = state.new_empty(state.shape), state.new_empty(len(state))
+        scratch = _scratch(parts, ctx.classes, state, *first.shape)
+        _update(*ctx.launch, *tensors[:-1], readout[None], *scratch, out, score)
+        ctx.save_for_backward(*tensors, out)
+        return out, score
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, for_out: Tensor, for_score: Tensor) -> tuple[Tensor | None, ...]:
+        *inputs, first, second, readout, out = ctx.saved_tensors
+        parts, (depth, hidden) = ctx.launch[0], first.shape
+        scratch = _scratch(parts, ctx.classes, out, depth, hidden, hidden)
+        nothing = out.new_zeros(scratch[0].shape[1], max(depth, hidden))
+        for_state, for_around, for_columns, for_nodes = (
+            out.new_empty(x.shape) for x in (*inputs[:3], inputs[4])
+        )
+        sums = [out.new_zeros(parts, *x.shape) for x in (inputs[3], first, second.T, readout)]
+        _update_gradients(
+            *(*ctx.launch, *inputs, first, first.T.contiguous(), second.T.contiguous(), readout[None]),
+            *(out, for_out, for_score, nothing, *scratch, for_state, for_around, for_columns),
+            *(sums[0], for_nodes, *sums[1:]),
+        )
+        for_classes, for_first, for_second_t, for_readout = (x.sum(0) for x in sums)
+        for_inputs = for_state, for_around, for_columns, for_classes, for_nodes
+        return None, *for_inputs, for_first, for_second_t.T, for_readout
+
+
+def _check_shapes(tensors: tuple[Tensor, ...], *expected: tuple[int, ...]) -> None:
+    check_alike(*tensors)
+    if (shapes := tuple(tuple(x.shape) for x in tensors)) != expected:
+        raise ValueError(f"Expected the shapes {expected}, got {shapes}.")
+
+
+@class_sums.kernel("cpu")
+def _(state: Tensor, weights: Tensor, graphs: Segments) -> Tensor:
+    nodes, classes = graphs.num_rows, weights.shape[-1]
+    _check_shapes((state, weights), (nodes * classes, state.shape[-1]), (nodes, classes))
+    return _Sums.apply(state, weights, graphs)
+
+
+@class_update.kernel("cpu")
+def _(*args: Any) -> tuple[Tensor, Tensor]:
+    *tensors, graphs = args
+    if not len(args[0]):
+        return class_update.plain(*args)
+    nodes, width, k, hidden = graphs.num_rows, args[0].shape[-1], len(args[2]), args[5].shape[-1]
+    classes = len(args[3]) // len(graphs)
+    _check_shapes(
+        tuple(tensors),
+        *((nodes * classes, width), (nodes * classes, width), (k, nodes * classes)),
+        *((len(graphs) * classes, hidden), (nodes, hidden)),
+        *((2 * width + k, hidden), (hidden, width), (width,)),
+    )
+    return _Update.apply(graphs, *tensors)
