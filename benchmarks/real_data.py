@@ -3,18 +3,16 @@
 Set COFACE_DATA to a folder that holds the data sets, or let coface download them.
 """
 
-import argparse
-import json
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import networkx as nx
 import numpy as np
+from common import metrics, parser, record, run_all
 
 import coface
 from coface.data import StoredSplit
-from coface.studies.runner import Runner
 
 #: Each data set's metric, and its number of folds if it has no stored splits.
 DATA = {
@@ -49,38 +47,28 @@ def run(name: str, model: str, splits: int, out: Path, **settings: Any) -> None:
     coface.cross_validate(load(name), out, model, **options, **settings)
 
 
-def main() -> None:
-    """Run what is missing, and write the scores of every finished run in the folder."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--data", nargs="+", default=list(DATA))
-    parser.add_argument("--models", nargs="+", default=["belief", "gcn", "polynormer"])
-    parser.add_argument("--splits", type=int, default=3)
-    parser.add_argument("--workers", type=int)
-    parser.add_argument("--label-inputs", action="store_true")
-    args = parser.parse_args()
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("--data", nargs="+", default=list(DATA))
+    options.add_argument("--models", nargs="+", default=["belief", "gcn", "polynormer"])
+    options.add_argument("--splits", type=int, default=3)
+    options.add_argument("--label-inputs", action="store_true")
+    args = options.parse_args()
+    marked = " with labels" * args.label_inputs
     jobs = {
-        (name, model): partial(
-            run,
-            *(name, model, args.splits, args.out / name / (model + "+labels" * args.label_inputs)),
-            label_inputs=args.label_inputs,
+        (n, m): partial(
+            run, n, m, args.splits, args.out / n / (m + marked), label_inputs=args.label_inputs
         )
-        for name in args.data
-        for model in args.models
+        for n in args.data
+        for m in args.models
     }
-    with Runner(args.workers) as runner:
-        for key, error in runner.run(jobs):
-            print(*key, error or "done", flush=True)
-    scores: dict[str, dict[str, Any]] = {}
-    for path in sorted(args.out.glob("*/*/metrics.json")):
+    run_all(jobs, args.workers)
+    scores: dict = {}
+    for path in sorted(args.out.glob("*/*/metrics.json")):  # Earlier calls' runs too.
         name, model = path.parts[-3:-1]
-        runs = [json.loads(p.read_text()) for p in sorted(path.parent.glob("split-*/metrics.json"))]
+        runs = [metrics(folder) for folder in sorted(path.parent.glob("split-*"))]
         scores.setdefault(name, {})[model] = {
-            part: [round(run[part][DATA[name][0]], 4) for run in runs]
+            part: [round(found[part][DATA[name][0]], 4) for found in runs]
             for part in ("validation", "test")
         }
-    (args.out / "real_data.json").write_text(json.dumps(scores, indent=1) + "\n")
-
-
-if __name__ == "__main__":
-    main()
+    record("real_data", scores)

@@ -29,7 +29,7 @@ def communities(nodes=90, seed=0):
     """Return a graph with string ids, three named classes, a noisy number and a category."""
     random = np.random.default_rng(seed)
     graph = nx.planted_partition_graph(3, nodes // 3, 0.25, 0.02, seed=seed)
-    for node, record in graph.nodes(data=True):
+    for record in graph.nodes.values():
         block = record.pop("block")
         record["label"] = ["ant", "bee", "cat"][block]
         record["size"] = round(100 * block + 40 * random.normal(), 2)

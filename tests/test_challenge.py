@@ -86,13 +86,18 @@ def test_results_have_the_official_layout(grid):
     assert first["wandb_run_name"] == "gcn_hom_0.4-0.6__deg_1-2.5__gamma_4-5__s42"
     assert first["wandb_config"]["model/params/total"] == 10_817
     assert first["wandb_config"]["AvgTime/train_epoch_mean"] > 0
-    assert list(first["ood_test"][SETTINGS[1]]) == ["test_best_rerun_accuracy", "test_best_rerun_mse"]
+    assert list(first["ood_test"][SETTINGS[1]]) == [
+        "test_best_rerun_accuracy",
+        "test_best_rerun_mse",
+    ]
     # An OOD score is the restored model's error on the other setting's test graphs.
     other = SMALL["universe"].load(SETTINGS[0], "triangle_counting")
     test, truth = other.splits[0].test, other.tables["graph"]["label"]
     errors = (coface.load(grid / last["output_dir"]).predict(other)["prediction"] - truth)[test]
     expected = np.mean(errors**2) / truth[test].sum()
-    assert last["ood_test"][SETTINGS[0]]["test_mse_by_total_triangles"] == pytest.approx(expected, rel=1e-4)
+    assert last["ood_test"][SETTINGS[0]]["test_mse_by_total_triangles"] == pytest.approx(
+        expected, rel=1e-4
+    )
     assert len({imread(path).std() for path in grid.glob("*.png")}) == 4
 
 
@@ -101,7 +106,11 @@ def test_the_published_entries_have_their_published_means():
     best, *others = published("community_detection", settings)
     assert (best.model, round(best.score, 4), len(others)) == ("GRIT", 0.5207, 31)
     best = published("triangle_counting", settings)[0]
-    assert (best.model, round(best.score, 5), round(best.ood, 4)) == ("CTNN-copresheaf", 0.00241, 0.0562)
+    assert (best.model, round(best.score, 5), round(best.ood, 4)) == (
+        "CTNN-copresheaf",
+        0.00241,
+        0.0562,
+    )
 
 
 def test_a_grid_continues_and_grows_without_repeating_runs(grid, tmp_path):
@@ -118,7 +127,18 @@ def test_a_grid_continues_and_grows_without_repeating_runs(grid, tmp_path):
 
 
 def test_a_users_model_runs_and_a_failed_run_is_never_averaged_away(own_model, capsys):
-    options = ["--graphs", 20, "--epochs", 2, "--seeds", 42, "--workers", 1, "--settings", *SETTINGS]
+    options = [
+        "--graphs",
+        20,
+        "--epochs",
+        2,
+        "--seeds",
+        42,
+        "--workers",
+        1,
+        "--settings",
+        *SETTINGS,
+    ]
     assert command("challenge", "--model", "my_file:Net", "--out", "a", *options) == 0
     assert "Rank " in capsys.readouterr().out
     assert command("challenge", "--model", "my_file.py:Fragile", "--out", "b", *options) == 1
@@ -142,10 +162,15 @@ def test_a_dead_worker_costs_only_its_job():
     jobs = {"dies": partial(os._exit, 1), "fails": partial(int, "x")} | dict.fromkeys("ab", int)
     with Runner(2) as runner:
         outcomes = {key: type(error).__name__ for key, error in runner.run(jobs)}
-    assert outcomes == {"dies": "RuntimeError", "fails": "ValueError", "a": "NoneType", "b": "NoneType"}
+    assert outcomes == {
+        "dies": "RuntimeError",
+        "fails": "ValueError",
+        "a": "NoneType",
+        "b": "NoneType",
+    }
 
 
-#: Runs a command that saves after every epoch and kills itself at its n-th step of writing a file.
+#: Runs a command that saves after every epoch, and dies at its n-th step of writing a file.
 KILLED = """
 import os, pathlib, signal, sys
 from coface.cli import main
@@ -158,7 +183,8 @@ def mortal(function):
             os.kill(os.getpid(), signal.SIGKILL)
         return function(*args, **options)
     return call
-pathlib.Path.replace, pathlib.Path.unlink = mortal(pathlib.Path.replace), mortal(pathlib.Path.unlink)
+pathlib.Path.replace = mortal(pathlib.Path.replace)
+pathlib.Path.unlink = mortal(pathlib.Path.unlink)
 main(sys.argv[2:])
 """
 COMMANDS = {
@@ -168,15 +194,30 @@ COMMANDS = {
 
 
 def outcome(folder):
-    return {path.relative_to(folder): path.read_bytes()[-4096:] for path in folder.rglob("model.safetensors")}
+    return {
+        path.relative_to(folder): path.read_bytes()[-4096:]
+        for path in folder.rglob("model.safetensors")
+    }
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
 def test_killed_while_writing_a_grid_continues_to_the_same_result(tmp_path):
-    options = [*COMMANDS["challenge"], "--model", "airtnn", "--graphs", "20", "--epochs", "3", "--workers", "1"]
+    options = [
+        *COMMANDS["challenge"],
+        "--model",
+        "airtnn",
+        "--graphs",
+        "20",
+        "--epochs",
+        "3",
+        "--workers",
+        "1",
+    ]
     assert command(*options, "--out", tmp_path / "whole") == 0
     for steps in (7, 6, 12, 0):
-        process = subprocess.run([sys.executable, "-c", KILLED, str(steps), *options, "--out", tmp_path / "cut"])
+        process = subprocess.run(
+            [sys.executable, "-c", KILLED, str(steps), *options, "--out", tmp_path / "cut"]
+        )
         assert process.returncode == (-signal.SIGKILL if steps else 0)
     assert scores(tmp_path / "cut") == scores(tmp_path / "whole")
 
@@ -186,7 +227,16 @@ def test_killed_while_writing_a_grid_continues_to_the_same_result(tmp_path):
 def test_killed_twenty_times_at_random(name, tmp_path):
     length = {"train": 1500, "challenge": 700}[name]
     options = [*COMMANDS[name], "--model", "airtnn", "--graphs", "20", "--epochs", str(length)]
-    start = [sys.executable, "-m", "coface", *options, "--set", f"patience={length}", "width=16", "--out"]
+    start = [
+        sys.executable,
+        "-m",
+        "coface",
+        *options,
+        "--set",
+        f"patience={length}",
+        "width=16",
+        "--out",
+    ]
     subprocess.run([*start, tmp_path / "whole"], check=True)
     moments, kills = random.Random(0), 0
     for _ in range(20):
@@ -200,13 +250,19 @@ def test_killed_twenty_times_at_random(name, tmp_path):
 
 
 def test_two_commands_give_predictions(tmp_path, capsys):
-    data, run, out = as_tables(communities(), tmp_path / "data"), tmp_path / "run", tmp_path / "p.csv"
+    data, run, out = (
+        as_tables(communities(), tmp_path / "data"),
+        tmp_path / "run",
+        tmp_path / "p.csv",
+    )
     assert command("train", data, "--out", run, "--epochs", 3, "--set", "layers=2", "width=8") == 0
     metrics = json.loads((run / "metrics.json").read_text())
     assert (metrics["epochs"], metrics["model"]) == (3, "belief")
     assert metrics["parameters"] > 0 < metrics["seconds_per_epoch"]
     assert command("predict", run, data, "--out", out) == 0
-    assert out.read_text().startswith("id,prediction,probability_ant,probability_bee,probability_cat\nn0,")
+    assert out.read_text().startswith(
+        "id,prediction,probability_ant,probability_bee,probability_cat\nn0,"
+    )
     capsys.readouterr()
     assert command("evaluate", run, data, "--json") == 0
     assert json.loads(capsys.readouterr().out)["accuracy"] == metrics["test"]["accuracy"]
@@ -255,7 +311,9 @@ def test_every_model_trains_on_mutag(model, preset, tmp_path):
         ("inspect data --plot a.png --graph 9", "no graph"),
     ],
 )
-def test_a_mistake_gets_one_line_and_leaves_nothing(arguments, cause, tmp_path, monkeypatch, capsys):
+def test_a_mistake_gets_one_line_and_leaves_nothing(
+    arguments, cause, tmp_path, monkeypatch, capsys
+):
     monkeypatch.chdir(tmp_path)
     as_tables(communities(), tmp_path / "data")
     write(tmp_path / "one", edges="source,target\na,b\n", nodes="id,label\na,x\nb,x\n")
@@ -274,7 +332,8 @@ except SystemExit:
     assert "torch" not in sys.modules
 import numpy, torch
 def state():
-    return torch.get_num_threads(), torch.get_rng_state().tolist(), numpy.random.get_state()[1].tolist()
+    generators = torch.get_rng_state(), numpy.random.get_state()[1]
+    return torch.get_num_threads(), [generator.tolist() for generator in generators]
 before = state()
 from coface import *
 assert state() == before

@@ -46,7 +46,11 @@ def test_a_graph_without_cells_pools_to_zero(place):
 
 def test_the_maximum_rank_is_respected():
     assert lifted(K40).num_cells == (40, 780, 9880)
-    assert [lifted(K4, max_rank=r).num_cells for r in (1, 2, 3)] == [(4, 6), (4, 6, 4), (4, 6, 4, 1)]
+    assert [lifted(K4, max_rank=r).num_cells for r in (1, 2, 3)] == [
+        (4, 6),
+        (4, 6, 4),
+        (4, 6, 4, 1),
+    ]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
@@ -56,7 +60,8 @@ import re, torch, coface
 edges = [[0] * 20_000, list(range(1, 20_001))]
 for name, lifting in ("airtnn", "cycle"), ("airtnn-laplacian", "clique"), ("biscnn", "ring"):
     shape = {"layers": 1, "order": 1} if name == "airtnn" else {}
-    model = coface.configure(name, "published", **shape).build(coface.Problem(features=2, outputs=2))
+    config = coface.configure(name, "published", **shape)
+    model = config.build(coface.Problem(features=2, outputs=2))
     complex = coface.lift(edges, lifting=lifting)
     assert complex.num_cells == (20_001, 20_000, 0)
     assert model(torch.randn(20_001, 2), complex).isfinite().all()

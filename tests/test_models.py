@@ -46,7 +46,10 @@ def test_relabelling_the_nodes_relabels_the_output(name, preset):
     config = quiet(name, preset, lifting="ring")
     graph, order = nx.gnp_random_graph(12, 0.4, seed=1), torch.randperm(12)
     other = coface.lift(order.argsort()[lifted(graph).edge_index], 12)
-    model, x = config.build(Problem(features=3, outputs=4)).double().eval(), torch.randn(12, 3).double()
+    model, x = (
+        config.build(Problem(features=3, outputs=4)).double().eval(),
+        torch.randn(12, 3).double(),
+    )
     assert_close(model(x[order], config.rule(other)), model(x, config.rule(lifted(graph)))[order])
 
 
@@ -54,7 +57,9 @@ def test_relabelling_the_nodes_relabels_the_output(name, preset):
 @pytest.mark.parametrize("name", MODELS)
 def test_tuned_presets_have_no_dead_weights_and_survive_empty_ranks(name, level):
     config = configure(name, width=16)
-    problem = Problem(features=3, edge_features=2, outputs=4, level=level, regression=level == "flow")
+    problem = Problem(
+        features=3, edge_features=2, outputs=4, level=level, regression=level == "flow"
+    )
     model = config.build(problem)
     for graph in (nx.empty_graph(2), nx.path_graph(3), nx.gnp_random_graph(30, 0.3, seed=0)):
         complex = config.rule(lifted(graph))
@@ -145,7 +150,9 @@ def test_seeded_noise_repeats_and_is_redrawn_in_inference():
 @pytest.mark.parametrize(("delta_is", "power"), [("rms", 4), ("mode", 8)])
 def test_the_gains_have_the_stated_power(delta_is, power):
     channel, links = Channel(delta=2, delta_is=delta_is), ops.Sparse.identity(50_000)
-    assert channel.fade(torch.ones(50_000, 1), links).square().mean() == pytest.approx(power, rel=0.02)
+    assert channel.fade(torch.ones(50_000, 1), links).square().mean() == pytest.approx(
+        power, rel=0.02
+    )
 
 
 @pytest.mark.parametrize("snr_db", [0, 20, 100])
@@ -185,7 +192,9 @@ def test_biscnn_is_its_formula_at_any_rank_and_width():
 
 @pytest.mark.parametrize("global_layers", [0, 2])
 def test_polynormer_in_pygs_form(global_layers):
-    model = Polynormer(12, in_channels=3, out_channels=5, heads=4, global_layers=global_layers).eval()
+    model = Polynormer(
+        12, in_channels=3, out_channels=5, heads=4, global_layers=global_layers
+    ).eval()
     both = Complex.batch([lifted(nx.path_graph(9)), WHEEL])
     x, batch = torch.randn(16, 3), (torch.arange(16) >= 9).long()
     output = model(x, both.edge_index, batch)
@@ -217,7 +226,9 @@ def test_polynormer_in_pygs_form(global_layers):
         lambda: Polynormer(8, dropout=1),
         lambda: Polynormer(8)(torch.ones(2, 8), torch.tensor([[0], [2]])),
         lambda: Polynormer(8)(torch.ones(2, 8), torch.tensor([[0], [1]]), torch.tensor([1, 0])),
-        lambda: Polynormer(8)(torch.ones(2, 8), torch.tensor([[0], [1]]), edge_weight=torch.ones(1)),
+        lambda: Polynormer(8)(
+            torch.ones(2, 8), torch.tensor([[0], [1]]), edge_weight=torch.ones(1)
+        ),
         lambda: MPSN(4)([torch.ones(7, 4)], WHEEL),
         lambda: configure("gnn"),
         lambda: configure("gcn", "best"),

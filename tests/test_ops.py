@@ -141,6 +141,11 @@ def test_layer_norm_is_torchs_at_any_width():
         assert_close(ops.layer_norm(x, gain, bias), functional.layer_norm(x, [width], gain, bias))
 
 
+def test_layer_norm_survives_values_whose_squares_overflow():
+    x, gain, bias = 1e25 * torch.randn(9, 7), torch.randn(7), torch.randn(7)
+    assert_close(ops.layer_norm(x, gain, bias), functional.layer_norm(x / 1e20, [7], gain, bias))
+
+
 def test_kernels_pass_nan_on():
     x = torch.tensor([[float("nan"), 1.0]])
     assert ops.linear(x, torch.ones(2, 2), relu=True).isnan().all()

@@ -62,7 +62,9 @@ def test_public_counts(name):
     ],
 )
 def test_strongly_regular_counts(name, graphs, cells, top):
-    complex = coface.Lifting("clique", 7)(coface.read(SHARED / f"strongly-regular/{name}.g6").complex)
+    complex = coface.Lifting("clique", 7)(
+        coface.read(SHARED / f"strongly-regular/{name}.g6").complex
+    )
     assert complex.sizes[:, :3].tolist() == [cells] * graphs
     assert np.flatnonzero(complex.num_cells)[-1] == top
 
@@ -70,11 +72,17 @@ def test_strongly_regular_counts(name, graphs, cells, top):
 @needs_data
 def test_drifters_test_part():
     graphs = coface.read(SHARED / "ocean-drifters")
-    assert np.bincount(graphs.tables["graph"]["label"].codes[graphs.splits[0].test]).tolist() == [19, 21]
+    assert np.bincount(graphs.tables["graph"]["label"].codes[graphs.splits[0].test]).tolist() == [
+        19,
+        21,
+    ]
 
 
 @needs_data
-@pytest.mark.parametrize("name", ["MUTAG", "cora", "ocean-drifters", "grateful-dead", "germany50", "chesapeake", "wiki-Vote"])
+@pytest.mark.parametrize(
+    "name",
+    ["MUTAG", "cora", "ocean-drifters", "grateful-dead", "germany50", "chesapeake", "wiki-Vote"],
+)
 def test_a_truncated_file_is_refused(name, tmp_path):
     (file,) = (SHARED / name).iterdir()
     (tmp_path / file.name).write_bytes(file.read_bytes()[: file.stat().st_size * 9 // 10])
@@ -99,7 +107,8 @@ def test_tu_folder_and_zip(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("edges", "message"), [("1, 6\n", "row 1: there is no node 6"), ("2, 3\n", "different graphs"), ("1, 2\n3", "TOY_A")]
+    ("edges", "message"),
+    [("1, 6\n", "row 1: there is no node 6"), ("2, 3\n", "different graphs"), ("1, 2\n3", "TOY_A")],
 )
 def test_bad_tu_edges(edges, message, tmp_path):
     with pytest.raises(ValueError, match=message):
@@ -111,7 +120,9 @@ def test_names_come_from_coface_data_or_a_download(tmp_path, monkeypatch):
     monkeypatch.setattr(datasets.TUDataset, "url", (tmp_path / "server").as_uri())
     with pytest.raises(OSError, match=r"Cannot download MUTAG.*offline.*COFACE_DATA"):
         coface.read("MUTAG")
-    archive = shutil.make_archive(tmp_path / "server" / "MUTAG", "zip", write_tu(tmp_path / "data" / "Toy"))
+    archive = shutil.make_archive(
+        tmp_path / "server" / "MUTAG", "zip", write_tu(tmp_path / "data" / "Toy")
+    )
     assert coface.read("mutag").complex.num_graphs == 2
     shutil.os.remove(archive)
     assert coface.read("MUTAG").complex.num_graphs == 2
@@ -139,7 +150,10 @@ def test_scipy_and_matrix_market(tmp_path):
     matrix = sparse.coo_array(([2.0, 0.0, 3.0], ([0, 1, 3], [1, 2, 0])), shape=(5, 5))
     io.mmwrite(tmp_path / "a.mtx", matrix)
     for graphs in map(coface.read, (matrix, tmp_path / "a.mtx")):
-        assert (graphs.complex.num_cells, graphs.tables["edge"]["weight"].tolist()) == ((5, 2), [2, 3])
+        assert (graphs.complex.num_cells, graphs.tables["edge"]["weight"].tolist()) == (
+            (5, 2),
+            [2, 3],
+        )
 
 
 def test_pyg_graphs_batches_and_meshes():
@@ -148,7 +162,9 @@ def test_pyg_graphs_batches_and_meshes():
     for graphs in map(coface.read, (several, Batch.from_data_list(several))):
         assert graphs.complex.sizes.tolist() == [[3, 2], [4, 2]]
         assert Target.infer(graphs).task == "graph-classification"
-    masks = {f"{part}_mask": torch.arange(3) == n for n, part in enumerate(("train", "val", "test"))}
+    masks = {
+        f"{part}_mask": torch.arange(3) == n for n, part in enumerate(("train", "val", "test"))
+    }
     one = coface.read(Data(edge_index=edge_index, y=torch.rand(3), num_nodes=3, **masks))
     assert (Target.infer(one).task, one.splits[0].test.tolist()) == ("node-regression", [2])
     # The hole 0-1-2 is a clique but no face, so it must stay open.

@@ -67,9 +67,11 @@ VARIANTS = {
         f"{number - 1 if number else ''},{line}\n" for number, line in enumerate(text.splitlines())
     ),
     "written gap": lambda text: text.replace("Zoë,,", "Zoë,N/A,"),
-    "all at once": lambda text: ("Title\n" + header(str.title)(european(text)) + ";;\n")
-    .replace("\n", "\r\n")
-    .encode("utf-8-sig"),
+    "all at once": lambda text: (
+        ("Title\n" + header(str.title)(european(text)) + ";;\n")
+        .replace("\n", "\r\n")
+        .encode("utf-8-sig")
+    ),
 }
 
 
@@ -157,7 +159,10 @@ def test_several_graphs_in_any_order(tmp_path):
 )
 def test_edge_lists(text, tmp_path):
     (tmp_path / "list.txt").write_bytes(text.encode())
-    assert contents(tmp_path / "list.txt") == {"id": ["2", "7", "10"], "ends": [["10", "2"], ["2", "7"]]}
+    assert contents(tmp_path / "list.txt") == {
+        "id": ["2", "7", "10"],
+        "ends": [["10", "2"], ["2", "7"]],
+    }
 
 
 def test_konect_weights_and_sides(tmp_path):
@@ -168,7 +173,11 @@ def test_konect_weights_and_sides(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("# note\n1 2\n3", "row 3 has 1 field"), ("# Nodes: 3 Edges: 9\n1 2\n", "states 9"), ("", "no nodes")],
+    [
+        ("# note\n1 2\n3", "row 3 has 1 field"),
+        ("# Nodes: 3 Edges: 9\n1 2\n", "states 9"),
+        ("", "no nodes"),
+    ],
 )
 def test_edge_list_cut_short(text, message, tmp_path):
     (tmp_path / "list.txt").write_text(text)
@@ -179,7 +188,9 @@ def test_edge_list_cut_short(text, message, tmp_path):
 def test_a_split_column_is_the_split_and_no_feature(tmp_path):
     rows = ["Train", "train", "val", "TEST", ""]
     nodes = "".join(f"{n},{n},{n % 2},{part}\n" for n, part in enumerate(rows))
-    graphs = coface.read(write(tmp_path, nodes="id,x,label,split\n" + nodes, edges="source,target\n"))
+    graphs = coface.read(
+        write(tmp_path, nodes="id,x,label,split\n" + nodes, edges="source,target\n")
+    )
     _, split, coding = prepare(graphs, Target.infer(graphs), coface.Lifting())
     assert [np.flatnonzero(part.items).tolist() for part in split] == [[0, 1], [2], [3]]
     assert [feature.name for feature in coding.features] == ["x"]

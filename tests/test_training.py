@@ -48,9 +48,16 @@ def test_tables_to_predictions_on_another_machine(tmp_path):
     rows = [f"{r['colour']};{n};{r['size']}\n" for n, r in reversed(list(graph.nodes.items()))]
     write(folder, nodes="Colour;ID;Size\n" + "".join(rows))
     found = coface.load(tmp_path / "moved").predict(folder)
-    assert list(found.columns) == ["id", "prediction", *(f"probability_{c}" for c in ("ant", "bee", "cat"))]
+    assert list(found.columns) == [
+        "id",
+        "prediction",
+        *(f"probability_{c}" for c in ("ant", "bee", "cat")),
+    ]
     assert list(found["id"]) == list(graph)[::-1]
-    assert np.mean([truth[n] == p for n, p in zip(found["id"], found["prediction"], strict=True)]) > 0.9
+    assert (
+        np.mean([truth[n] == p for n, p in zip(found["id"], found["prediction"], strict=True)])
+        > 0.9
+    )
     write(folder, nodes="id,colour\n" + "".join(f"{node},red\n" for node in graph))
     with pytest.raises(ValueError, match="'size', which the model was trained with, is missing"):
         coface.load(tmp_path / "moved").predict(folder)
@@ -62,7 +69,17 @@ def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
     nx.set_node_attributes(graph, dict(zip(ids, ["-1", "=A1"] * 5, strict=False)), "label")
     coface.train(graph, tmp_path / "run", **QUICK).predict(graph).to_csv(tmp_path / "out.csv")
     rows = list(csv.DictReader((tmp_path / "out.csv").read_text().splitlines()))
-    assert [r["id"] for r in rows] == ["'=1+1", "'+x", "-5", "'@a", "'-2+3", "007", "1e3", "a=b", "-1.5"]
+    assert [r["id"] for r in rows] == [
+        "'=1+1",
+        "'+x",
+        "-5",
+        "'@a",
+        "'-2+3",
+        "007",
+        "1e3",
+        "a=b",
+        "-1.5",
+    ]
     assert {row["prediction"] for row in rows} <= {"-1", "'=A1"}
 
 
@@ -74,7 +91,9 @@ def test_the_count_readout_learns_any_mix_of_counts(weights, tmp_path):
 
     run = coface.train(random_graphs(label), tmp_path, max_rank=3, task="regression", epochs=2)
     larger = [nx.gnp_random_graph(30, 0.5, seed=seed) for seed in range(3)]
-    np.testing.assert_allclose(run.predict(larger)["prediction"], list(map(label, larger)), rtol=1e-3)
+    np.testing.assert_allclose(
+        run.predict(larger)["prediction"], list(map(label, larger)), rtol=1e-3
+    )
 
 
 @pytest.mark.parametrize("readout", ["counts", "fitted_counts"])
@@ -104,7 +123,9 @@ def test_edge_classification_learns(tmp_path):
 
 
 def test_a_predicted_flow_turns_with_its_edge(tmp_path):
-    graph = nx.DiGraph((v, u) if (u + v) % 2 else (u, v) for u, v in nx.gnm_random_graph(40, 150, 0).edges)
+    graph = nx.DiGraph(
+        (v, u) if (u + v) % 2 else (u, v) for u, v in nx.gnm_random_graph(40, 150, 0).edges
+    )
     nx.set_node_attributes(graph, {node: np.sin(node) for node in graph}, "height")
     nx.set_edge_attributes(graph, {(u, v): np.sin(u) - np.sin(v) for u, v in graph.edges}, "flow")
     run = coface.train(graph, tmp_path, label="flow", epochs=150)
@@ -134,7 +155,9 @@ def test_flow_inputs_ignore_how_edges_and_nodes_are_listed():
 def test_a_held_out_link_leaks_through_no_cell(cells):
     graph = nx.gnp_random_graph(30, 0.4, seed=0)
     data, split, _ = prepared(graph if cells == "lifted" else lifted(graph), "link-prediction")
-    assert [graph.has_edge(*pair) for pair in data.pairs.T.tolist()] == data.targets.astype(bool).tolist()
+    assert [graph.has_edge(*pair) for pair in data.pairs.T.tolist()] == data.targets.astype(
+        bool
+    ).tolist()
     assert (find_edges(data.complex, data.pairs) == -1).all()
     assert len({tuple(pair) for pair in data.pairs.T.tolist()}) == sum(p.items.sum() for p in split)
     graph.remove_edges_from(data.pairs.T.tolist())
@@ -170,7 +193,9 @@ def test_label_inputs_are_marked_and_never_show_a_test_label(tmp_path):
     assert run.metrics["label_inputs"]
     assert run.metrics["test"]["accuracy"] > 0.8
     # Without edges a label could only reach its own node, which must not see it.
-    run = coface.train(nx.create_empty_copy(graph), tmp_path / "b", "gcn", label_inputs=True, epochs=60)
+    run = coface.train(
+        nx.create_empty_copy(graph), tmp_path / "b", "gcn", label_inputs=True, epochs=60
+    )
     assert run.metrics["test"]["accuracy"] < 0.65
 
 
@@ -244,7 +269,14 @@ def test_the_protocols_schedule_and_stopping_rule():
 
 
 def test_the_best_epoch_is_restored(tmp_path):
-    run = coface.train(communities(), tmp_path, **QUICK | {"epochs": 99}, monitor="loss", patience=2, learning_rate=0.3)
+    run = coface.train(
+        communities(),
+        tmp_path,
+        **QUICK | {"epochs": 99},
+        monitor="loss",
+        patience=2,
+        learning_rate=0.3,
+    )
     found = run.metrics
     assert found["best_epoch"] == found["epochs"] - 2
     assert found["validation"]["loss"] == min(found["history"]["score"])
@@ -282,7 +314,10 @@ def test_a_full_disk_loses_nothing(tmp_path, monkeypatch):
     assert same_weights(whole, coface.train(graph, tmp_path / "b", **QUICK))
 
 
-@pytest.mark.parametrize("change", [{"seed": 1}, {"width": 8}, {"epochs": 2}, {"model": "mpsn"}, {"data": communities(seed=1)}])
+@pytest.mark.parametrize(
+    "change",
+    [{"seed": 1}, {"width": 8}, {"epochs": 2}, {"model": "mpsn"}, {"data": communities(seed=1)}],
+)
 def test_a_folder_with_another_experiment_is_refused(change, tmp_path):
     options = QUICK | {"data": communities(), "out": tmp_path}
     coface.train(**options)

@@ -18,7 +18,7 @@ def _tell(kind: str, message: Any) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command and exit. A fault in its input gets one line, unless ``COFACE_DEBUG`` is set."""
+    """Run a command and exit. Bad input gets one line, unless ``COFACE_DEBUG`` is set."""
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: _tell("warning", message)

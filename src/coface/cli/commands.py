@@ -24,7 +24,7 @@ def _given(**options: Any) -> dict[str, Any]:
 
 
 @Parameter(name="*", group="Model")
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Model:
     """The options that choose a model and how to train it.
 
@@ -66,7 +66,7 @@ class Model:
 
 
 @Parameter(name="*", group="Machine")
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Machine:
     """The options that choose where to compute.
 
@@ -119,7 +119,7 @@ def train(
     graphs
         For GraphUniverse: how many graphs to draw.
     """
-    options = model.options() | vars(machine) | {"task": task, "label": label, "seed": seed}
+    options = model.options() | vars(machine) | _given(task=task, label=label, seed=seed)
     source = coface.read(data, label=label, task=task, graphs=graphs)
     if len(split or ()) > 1 or (folds is not None and not split):
         metrics = coface.cross_validate(source, out, splits=split, folds=folds, **options)
@@ -276,7 +276,9 @@ def challenge(
         Worker processes. By default one per core.
     """
     options = _given(tasks=tasks, settings=settings, seeds=seeds, workers=workers, **vars(machine))
-    grid = coface.challenge(out, universe=coface.Universe(graphs=graphs), **options, **model.options())
+    grid = coface.challenge(
+        out, universe=coface.Universe(graphs=graphs), **options, **model.options()
+    )
     display.grid(grid, out)
     if grid.problems:
         raise ValueError(f"{len(grid.problems)} of the {len(grid.runs)} runs failed or diverged.")

@@ -19,7 +19,9 @@ def facts(values: dict[str, Any], as_json: bool) -> None:
     for name, value in values.items():
         if isinstance(value, dict):
             value = ", ".join(f"{key}: {entry}" for key, entry in value.items()) or "none"
-        print(f"{name.replace('_', ' '):<16}{f'{value:.6g}' if isinstance(value, float) else value}")
+        print(
+            f"{name.replace('_', ' '):<16}{f'{value:.6g}' if isinstance(value, float) else value}"
+        )
 
 
 def metrics(found: dict[str, Any], out: Path) -> None:

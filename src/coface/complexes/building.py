@@ -93,7 +93,9 @@ def with_polygons(graphs: Complex, ptr: NDArray, nodes: NDArray) -> Complex:
     return graphs.with_rank(faces, simplicial=False)
 
 
-def from_cells(cells: Iterable[Any], num_nodes: int | None = None, *, polygons: bool = False) -> Complex:
+def from_cells(
+    cells: Iterable[Any], num_nodes: int | None = None, *, polygons: bool = False
+) -> Complex:
     """Return the complex that consists of some cells and all of their faces.
 
     Parameters

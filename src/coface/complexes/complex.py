@@ -56,7 +56,7 @@ class Complex:
     """A disjoint union of complexes, with the cells of each rank numbered graph by graph.
 
     Build one with `coface.lift`. Edges are the pairs ``u < v`` in lexicographic order, directed
-    from ``u`` to ``v``. Operators are built at their first use, and applied with `coface.ops.shift`.
+    from ``u`` to ``v``. Operators are built at first use. Apply them with `coface.ops.shift`.
 
     Attributes
     ----------

@@ -37,7 +37,9 @@ class Coding:
         if pairs is None and self.target.unit == "edge":
             pairs = complex.edges.T
         level = self.target.level
-        return Dataset(complex=complex, x=x, edge_x=edge_x, level=level, targets=targets, pairs=pairs)
+        return Dataset(
+            complex=complex, x=x, edge_x=edge_x, level=level, targets=targets, pairs=pairs
+        )
 
 
 def prepare(

@@ -162,7 +162,9 @@ def encode_features(graphs: Graphs, features: list[Feature]) -> tuple[NDArray, N
         if feature.unit == "edge":
             edges.append(_per_edge(graphs, inputs))
         else:
-            nodes.append(inputs[complex.segments(0).index.array] if feature.unit == "graph" else inputs)
+            nodes.append(
+                inputs[complex.segments(0).index.array] if feature.unit == "graph" else inputs
+            )
     nodes = nodes or [np.log1p(complex.neighbours.counts)[:, None]]
     x = nodes[0] if len(nodes) == 1 else np.hstack(nodes)
     if flow is not None:

@@ -70,7 +70,9 @@ class Graphs:
                 raise ValueError(f"Some {unit} columns differ in case alone: {', '.join(columns)}.")
             for name, column in self.tables[unit].items():
                 if len(column) != (count := self.count(unit)):
-                    raise ValueError(f"Expected {count} {unit} rows in {name!r}, got {len(column)}.")
+                    raise ValueError(
+                        f"Expected {count} {unit} rows in {name!r}, got {len(column)}."
+                    )
 
     def __repr__(self) -> str:
         columns = {unit: list(table) for unit, table in self.tables.items() if table}
@@ -160,7 +162,9 @@ class Graphs:
         nodes = np.array([row]) if unit == "node" else self.edge_rows[:, row]
         text = f"{unit} {' - '.join(map(str, self.ids(nodes)))}"
         owner = self.complex.segments(0).index.array[nodes[0]]
-        return text if self.complex.num_graphs == 1 else f"{text} of {self.describe('graph', owner)}"
+        return (
+            text if self.complex.num_graphs == 1 else f"{text} of {self.describe('graph', owner)}"
+        )
 
     def with_cells(self, complex: Complex) -> Graphs:
         """Return the graphs with the source's own cells, which must lie on the same edges."""

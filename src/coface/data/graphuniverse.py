@@ -99,7 +99,9 @@ class Universe:
             np.random.set_state(state)
         samples = family.graphs
         offsets = np.cumsum([0, *(sample.n_nodes for sample in samples)])
-        edges = [np.array(s.graph.edges) + start for s, start in zip(samples, offsets, strict=False)]
+        edges = [
+            np.array(s.graph.edges) + start for s, start in zip(samples, offsets, strict=False)
+        ]
         complex = from_edges(np.concatenate(edges).T, offsets)
         return complex.to_arrays() | {
             "x": np.concatenate([sample.features for sample in samples]).astype(np.float32),

@@ -80,7 +80,7 @@ class Target:
     @property
     def unit(self) -> Unit:
         """The table that holds the labels."""
-        return self.level if self.level in ("node", "graph") else "edge"  # type: ignore[return-value]
+        return self.level if self.level in ("node", "graph") else "edge"
 
     @property
     def task(self) -> str:
@@ -110,7 +110,9 @@ class Target:
                 f"{units[-1]}-classification."
             )
         column = graphs.tables[units[0]][label]
-        found: Level = "flow" if level == "flow" or (units[0], label) == ("edge", "flow") else units[0]
+        found: Level = (
+            "flow" if level == "flow" or (units[0], label) == ("edge", "flow") else units[0]
+        )
         if kind == "regression" or (not kind and (found == "flow" or _is_quantity(column))):
             width = 1 if isinstance(column, Categories) or column.ndim == 1 else column.shape[1]
             return cls(level=found, column=label, classes=None, outputs=width)
@@ -150,7 +152,9 @@ class Target:
         if wrong.any():
             row = int(wrong.argmax())
             got = column.names[column.codes[row]] if isinstance(column, Categories) else column[row]
-            raise ValueError(f"{where} has {got} for {graphs.describe(self.unit, row)}: not {expected}.")
+            raise ValueError(
+                f"{where} has {got} for {graphs.describe(self.unit, row)}: not {expected}."
+            )
         values = values.astype(np.int64 if self.classes else np.float32)
         return self._per_edge(graphs, values) if self.unit == "edge" else values
 

@@ -63,14 +63,20 @@ def split_items(
     labelled = is_labelled(targets)
     if graphs.splits and not folds:
         if not 0 <= number < len(graphs.splits):
-            raise ValueError(f"{graphs.name} stores splits 0 to {len(graphs.splits) - 1}, not {number}.")
+            raise ValueError(
+                f"{graphs.name} stores splits 0 to {len(graphs.splits) - 1}, not {number}."
+            )
         chosen = graphs.splits[number]
         if chosen.unit not in (unit, "graph"):
-            raise ValueError(f"{graphs.name} stores splits of {chosen.unit}s, but has {unit} labels.")
+            raise ValueError(
+                f"{graphs.name} stores splits of {chosen.unit}s, but has {unit} labels."
+            )
         if chosen.unit == "edge":
             chosen = StoredSplit("edge", *(graphs.edge_of_row[rows] for rows in chosen[1:]))
         if not len(chosen.validation):  # Only training and test rows are marked.
-            kept, *held = (chosen.train[rows] for rows in deal(np.zeros(len(chosen.train)), 0, None))
+            kept, *held = (
+                chosen.train[rows] for rows in deal(np.zeros(len(chosen.train)), 0, None)
+            )
             chosen = StoredSplit(chosen.unit, np.r_[kept, held[1]], held[0], chosen.test)
     else:
         units = np.unique(owners[labelled])
@@ -85,7 +91,9 @@ def split_items(
         raise ValueError(f"{graphs.name}: a {chosen.unit} is in more than one part of the split.")
     for purpose, mask in zip(Split._fields, masks, strict=True):
         if not mask.any():
-            raise ValueError(f"{graphs.name} has too few labels: none is left for the {purpose} part.")
+            raise ValueError(
+                f"{graphs.name} has too few labels: none is left for the {purpose} part."
+            )
     if chosen.unit != "graph":
         return Split(*(part_of(mask, owners) for mask in masks))
     kept = (rows[np.isin(rows, owners[labelled])] for rows in chosen[1:])

@@ -62,7 +62,8 @@ def summarise(graphs: Graphs, rule: Lifting, label: str = "label") -> dict[str, 
     return facts | {
         "edge_rows": shown.num_cells[1] if graphs.copies else graphs.count("edge"),
         "merged": graphs.merged(),
-        "isolated_nodes": shown.num_cells[0] - int(np.count_nonzero(np.bincount(shown.edges.ravel()))),
+        "isolated_nodes": shown.num_cells[0]
+        - int(np.count_nonzero(np.bincount(shown.edges.ravel()))),
         **{
             f"{unit}_columns": {name: _kind(column) for name, column in table.items()}
             for unit, table in graphs.tables.items()

@@ -9,4 +9,14 @@ from coface.models.gcn import GCN
 from coface.models.mpsn import MPSN
 from coface.models.polynormer import Polynormer
 
-__all__ = ["GCN", "MODELS", "MPSN", "AirTNN", "BeliefNetwork", "BiSCNN", "ModelConfig", "Polynormer", "configure"]
+__all__ = [
+    "GCN",
+    "MODELS",
+    "MPSN",
+    "AirTNN",
+    "BeliefNetwork",
+    "BiSCNN",
+    "ModelConfig",
+    "Polynormer",
+    "configure",
+]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from coface import ops
-from coface.complexes import Complex
+from coface.complexes import Complex, Side
 from coface.models.config import TOPOBENCH, ModelConfig
 from coface.nn import Channel, checks
 from coface.ops import Operator, Segments
@@ -49,10 +49,11 @@ class AirFilter(nn.Module):
         self, x: Tensor, sides: Sequence[Operator], channel: Channel, graphs: Segments, relu: bool
     ) -> Tensor:
         """Filter ``x``: ``[cells, inputs] -> [cells, outputs]``."""
-        hops, weight = [x], self.weight
+        hops = [x]
         for links in sides:
             for hop in range(self.order):
                 hops.append(channel(hops[-1] if hop else x, links, graphs))
+        weight: Tensor = self.weight
         if self.twin is not None:
             weight = weight + nn.functional.pad(self.twin, (0, 0, 0, len(weight) - len(self.twin)))
         return ops.linear(hops, weight, relu=relu)
@@ -104,7 +105,7 @@ class AirTNN(nn.Module):
         checks.one_of(("pattern", "laplacian"), shifts=shifts)
         checks.one_of(("uniform", "normal"), init=init)
         self.channel, self.shifts, self.normalise = channel or Channel(), shifts, normalise
-        self.sides: tuple[Literal["lower", "upper"], ...] = ("lower", "upper")[: 1 + upper]
+        self.sides: list[Side] = ["lower", "upper"] if upper else ["lower"]
         self.layers = nn.ModuleList(
             AirFilter(width if depth else inputs, width, order, len(self.sides), twin_self, init)
             for depth in range(layers)

@@ -45,7 +45,7 @@ def _class_summary(sums: Tensor, size: Tensor, nodes: Tensor) -> tuple[Tensor, .
 
 
 class Beliefs(NamedTuple):
-    """What passes from layer to layer. All but ``state`` and ``messages`` are ``[nodes, classes]``."""
+    """What passes from layer to layer. ``score`` and ``evidence`` are ``[nodes, classes]``."""
 
     state: Tensor
     score: Tensor
@@ -124,7 +124,7 @@ class BeliefNetwork(Predictor):
         problem: Problem,
         *,
         width: int = 16,
-        layers: int = 8,
+        layers: int = 10,
         structure: Structure = "triangles",
         encoder: nn.Module | None = None,
         encoded: int = 0,
@@ -133,7 +133,9 @@ class BeliefNetwork(Predictor):
         super().__init__(problem)
         checks.at_least(1, width=width, layers=layers)
         if problem.level != "node" or problem.regression:
-            raise ValueError("Expected node classes. `ClassFreeBackbone` serves the other problems.")
+            raise ValueError(
+                "Expected node classes. `ClassFreeBackbone` serves the other problems."
+            )
         self.structure, self.encoder, self.dropout = structure, encoder, Dropout(dropout)
         inputs = problem.features + problem.edge_features if encoder is None else encoded
         self.prior = Classifier(inputs, problem.outputs, scale=0.9)
@@ -160,10 +162,17 @@ class BeliefNetwork(Predictor):
             described += features
         prior = self.prior(*features)
         start = self.start(self.describe(*described, layout.standing[:, 1:], layout.mean_degree))
-        nothing, silence = torch.zeros_like(prior), prior.new_zeros(len(complex.edges), prior.shape[1])
-        now = Beliefs((self.classes + start[:, None]).flatten(0, 1), nothing, nothing, (silence,) * 2)
+        nothing, silence = (
+            torch.zeros_like(prior),
+            prior.new_zeros(len(complex.edges), prior.shape[1]),
+        )
+        now = Beliefs(
+            (self.classes + start[:, None]).flatten(0, 1), nothing, nothing, (silence,) * 2
+        )
         # The first layer has no evidence to weigh yet, and shares the second's correlation.
-        trusts = (1 / (1 + self.log_correlation.exp()[:, None, None] * (layout.degree - 1))).unbind()
+        trusts = (
+            1 / (1 + self.log_correlation.exp()[:, None, None] * (layout.degree - 1))
+        ).unbind()
         for layer, trust in zip(self.layers, trusts[:1] + trusts, strict=False):
             now = layer(now, prior, trust, layout)
         return prior + now.score + trusts[-1] * now.evidence
@@ -225,11 +234,15 @@ class BeliefConfig(ModelConfig):
         "tuned": {},
         "small": {"class_width": 8, "layers": 6, "width": 32},
     }
-    for_one_graph: ClassVar[dict[str, Any]] = ModelConfig.for_one_graph | {"raw_features": False}
+    for_one_graph: ClassVar[dict[str, Any]] = ModelConfig.for_one_graph | {
+        "raw_features": False,
+        "layers": 6,
+        "learning_rate": 2e-3,
+    }
 
     structure: Structure = "triangles"
     class_width: int = 16
-    layers: int = 8
+    layers: int = 10
     raw_features: bool = True
 
     def working_memory(self, cells: Sequence[int], problem: Problem) -> int:

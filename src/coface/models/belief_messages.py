@@ -108,7 +108,7 @@ class EdgeMessages(nn.Module):
     def forward(
         self, logits: Tensor, trust: Tensor, messages: tuple[Tensor, Tensor], layout: Layout
     ) -> tuple[tuple[Tensor, Tensor], Tensor]:
-        """Return the messages to each edge's two ends, ``[edges, classes]``, and each node's sum."""
+        """Return the messages to each edge's two ends, ``[edges, classes]``, and their sums."""
         classes, graph = logits.shape[1], layout.graph_of_class
         at_ends = (Take(x, end) for x in (logits, trust) for end in layout.ends)
         u, v = (cavity[:, None] for cavity in _cavities(*messages, *at_ends))
@@ -116,7 +116,9 @@ class EdgeMessages(nn.Module):
         seen = seen + seen.mT
         share, homophily = _mixing(seen.sum(2), seen.diagonal(dim1=1, dim2=2))
         couplings = (Take(coupling, graph) for coupling in self.coupling(homophily, outputs=2))
-        potential = _potential(seen.reshape(-1, classes), Take(share, graph), layout.same_class, *couplings)
+        potential = _potential(
+            seen.reshape(-1, classes), Take(share, graph), layout.same_class, *couplings
+        )
         potential = potential.view(-1, 1, classes, classes).mT.contiguous()
         sent = (ops.segment_matmul(q, potential, layout.edges).view(-1, classes) for q in (v, u))
         to_u, to_v = _damped(*messages, *sent)

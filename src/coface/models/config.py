@@ -20,7 +20,12 @@ from coface.nn import (
 from coface.nn.encoders import STRUCTURE_WIDTH
 
 #: What every entry to the challenge has around its backbone.
-TOPOBENCH: dict[str, Any] = {"encoder": "graph_norm", "structure": "none", "readout": "nodes", "averaging": 0}
+TOPOBENCH: dict[str, Any] = {
+    "encoder": "graph_norm",
+    "structure": "none",
+    "readout": "nodes",
+    "averaging": 0,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +50,8 @@ class ModelConfig:
 
     #: Each preset's departures from the defaults.
     presets: ClassVar[dict[str, dict[str, Any]]] = {"tuned": {}}
-    #: How `coface.train` adapts every preset but ``published`` to data with a single graph.
-    for_one_graph: ClassVar[dict[str, Any]] = {"encoder": "linear", "output_dropout": 0.3}
+    #: How `coface.train` adapts the ``tuned`` preset, and its training, to a single graph.
+    for_one_graph: ClassVar[dict[str, Any]] = {"encoder": "linear"}
 
     width: int = 64
     lifting: LiftingName = "clique"
@@ -103,7 +108,9 @@ class ModelConfig:
         if self.encoder == "graph_norm":
             return GraphNormEncoder(inputs, self.width, ranks)
         context = self.encoder == "context"
-        return ContextEncoder(inputs, self.width, ranks, context=context, dropout=self.input_dropout)
+        return ContextEncoder(
+            inputs, self.width, ranks, context=context, dropout=self.input_dropout
+        )
 
     def build(self, problem: Problem) -> Predictor:
         """Return a new, untrained model."""

@@ -24,7 +24,9 @@ def import_backbone(name: str) -> type[nn.Module]:
     """Import ``module:Class`` or ``path/to/file.py:Class``. The working folder is searched too."""
     location, _, attribute = name.rpartition(":")
     file = module_file(name)
-    folder, module = (file.parent, file.stem) if location.endswith(".py") else (Path.cwd(), location)
+    folder, module = (
+        (file.parent, file.stem) if location.endswith(".py") else (Path.cwd(), location)
+    )
     sys.path.insert(0, path := str(folder))
     try:
         found = getattr(importlib.import_module(module), attribute, None)

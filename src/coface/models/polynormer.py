@@ -180,6 +180,10 @@ class PolynormerConfig(ModelConfig):
         "tuned": {},
         "published": TOPOBENCH | {"wrapper": "idle", "dropout": 0.3, "in_dropout": 0.15},
     }
+    for_one_graph: ClassVar[dict[str, Any]] = ModelConfig.for_one_graph | {
+        "local_layers": 6,
+        "dropout": 0.2,
+    }
 
     max_rank: int = 1
     heads: int = 1

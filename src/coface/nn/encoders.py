@@ -99,7 +99,9 @@ class Mixture(nn.Module):
         logits = self.logits(*blocks)
         memberships = _softmax(logits)
         for weight in self.weights.unbind():
-            memberships = _posterior(logits, ops.Take(graphs.mean(memberships), graphs.index), weight)
+            memberships = _posterior(
+                logits, ops.Take(graphs.mean(memberships), graphs.index), weight
+            )
         return memberships
 
 

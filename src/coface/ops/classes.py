@@ -1,4 +1,4 @@
-"""Ops on a state per node and class, ``[nodes * classes, width]``, with the class varying fastest."""
+"""Ops on a state per node and class, ``[nodes * classes, width]``, node after node."""
 
 from typing import Any
 
@@ -9,7 +9,20 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from coface.ops.backends import Op, check_alike
-from coface.ops.jit import Kernel, doubled, entry, gate, helper, lanes_for, load, parts_for, share, store, total, zeros
+from coface.ops.jit import (
+    Kernel,
+    doubled,
+    entry,
+    gate,
+    helper,
+    lanes_for,
+    load,
+    parts_for,
+    share,
+    store,
+    total,
+    zeros,
+)
 from coface.ops.jit.matmul import add_product, product_lanes
 from coface.ops.segments import Segments
 
@@ -39,6 +52,7 @@ def class_update(
     second: Tensor,
     readout: Tensor,
     graphs: Segments,
+    /,
 ) -> tuple[Tensor, Tensor]:
     """Add a two-layer network's output to the state. Return it, and its product with ``readout``.
 
@@ -63,7 +77,13 @@ def class_update(
 
 @Kernel
 def _sums(
-    part: int, parts: int, lanes: int, graph: NDArray, state: NDArray, weights: NDArray, out: NDArray
+    part: int,
+    parts: int,
+    lanes: int,
+    graph: NDArray,
+    state: NDArray,
+    weights: NDArray,
+    out: NDArray,
 ) -> None:
     classes, mine = weights.shape[1], out[part]
     for node in share(len(graph), part, parts):
@@ -98,7 +118,9 @@ def _sum_gradients(
 
 
 @helper
-def _hidden(lanes: int, begin: int, end: int, classes: int, inputs: Any, x: NDArray, h: NDArray) -> None:
+def _hidden(
+    lanes: int, begin: int, end: int, classes: int, inputs: Any, x: NDArray, h: NDArray
+) -> None:
     """Gather the inputs of the nodes ``begin:end`` in ``x``, and compute their hidden layer."""
     graph, state, around, columns, on_classes, on_nodes, first = inputs
     width, wide = state.shape[1], doubled(lanes)
@@ -272,7 +294,14 @@ class _Update(torch.autograd.Function):
         )
         sums = [out.new_zeros(parts, *x.shape) for x in (inputs[3], first, second.T, readout)]
         _update_gradients(
-            *(*ctx.launch, *inputs, first, first.T.contiguous(), second.T.contiguous(), readout[None]),
+            *(
+                *ctx.launch,
+                *inputs,
+                first,
+                first.T.contiguous(),
+                second.T.contiguous(),
+                readout[None],
+            ),
             *(out, for_out, for_score, nothing, *scratch, for_state, for_around, for_columns),
             *(sums[0], for_nodes, *sums[1:]),
         )

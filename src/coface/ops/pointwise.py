@@ -13,7 +13,10 @@ EPSILON = 1e-5
 def standardise(x: Tensor) -> Tensor:
     """Give each row mean 0 and variance 1. A building block for fused formulas."""
     centred = x - x.mean(-1, keepdim=True)
-    return centred * (centred.square().mean(-1, keepdim=True) + EPSILON).rsqrt()
+    # This factor cancels. Without it, the square of an unnormalised shift at a hub can overflow.
+    shrink = 1 / (1 + centred.detach().abs().mean(-1, keepdim=True))
+    small = centred * shrink
+    return small * (small.square().mean(-1, keepdim=True) + EPSILON * shrink.square()).rsqrt()
 
 
 def drop(x: Tensor, uniform: Tensor, rate: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -18,7 +19,8 @@ from coface.ops.sparse import Index
 _WIDEST = 512
 
 
-class Take(NamedTuple):
+@dataclass
+class Take:
     """The rows ``x[index]``, as an argument of a fused formula, which never copies them."""
 
     x: Tensor

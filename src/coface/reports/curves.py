@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def learning_curves(runs: Mapping[str, list[dict[str, Any]]]) -> Figure:
-    """Draw the training loss and validation score of runs' ``metrics.json``, one colour per name."""
+    """Draw the training loss and validation score of each run's metrics, in a colour per name."""
     from matplotlib import colormaps
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
@@ -33,7 +33,9 @@ def learning_curves(runs: Mapping[str, list[dict[str, Any]]]) -> Figure:
         axes.set(xlabel="epoch", yscale="log" if monitors == {"mse"} else "linear")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(alpha=0.25)
-    legend = figure.legend(lines.values(), lines, loc="outside right upper", fontsize=8, frameon=False)
+    legend = figure.legend(
+        lines.values(), lines, loc="outside right upper", fontsize=8, frameon=False
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)
     return figure

@@ -46,11 +46,15 @@ def draw_complex(
         links = complex.neighbours
         matrix = csr_array((links.weight, links.index, links.ptr), shape=links.shape)
         shown = np.sort(csgraph.breadth_first_order(matrix, links.counts.argmax())[0][:MAX_NODES])
-        complex = complex.without(1, ~np.isin(complex.edges, shown).all(1))
+        complex = complex.without(1, np.asarray(~np.isin(complex.edges, shown).all(1)))
     complex = rule(complex) if complex.max_rank == 1 else complex
     network = nx.Graph(complex.edges.tolist())
     network.add_nodes_from(shown.tolist())
-    layout = nx.kamada_kawai_layout(network) if nx.is_connected(network) else nx.spring_layout(network, seed=0)
+    layout = (
+        nx.kamada_kawai_layout(network)
+        if nx.is_connected(network)
+        else nx.spring_layout(network, seed=0)
+    )
     place = np.zeros((total, 2))
     place[list(layout)] = list(layout.values())
 
@@ -63,14 +67,22 @@ def draw_complex(
     axes.add_collection(LineCollection(list(place[complex.edges]), colors="0.3", linewidths=0.7))
     nodes = shown + graphs.complex.offsets[0, number]
     classes = graphs.tables["node"].get(label.lower())
-    shades = classes.codes[nodes] % 20 if isinstance(classes, Categories) else np.zeros(len(nodes), int)
-    axes.scatter(*place[shown].T, s=60, c=colormaps["tab20"](shades), edgecolors="white", zorder=3)
+    shades = (
+        classes.codes[nodes] % 20 if isinstance(classes, Categories) else np.zeros(len(nodes), int)
+    )
+    x, y = place[shown].T
+    axes.scatter(x, y, s=60, c=colormaps["tab20"](shades), edgecolors="white", zorder=3)
     for node, name in zip(shown, graphs.ids(nodes), strict=True) if total <= 60 else ():
-        axes.annotate(str(name), place[node], (5, 5), textcoords="offset points", size=8, parse_math=False)
+        axes.annotate(
+            str(name), place[node], (5, 5), textcoords="offset points", size=8, parse_math=False
+        )
     title = Path(graphs.name).name + f", graph {names[number]}" * (len(names) > 1)
     extent = f"{len(shown)} of {total:,}" if len(shown) < total else total
     drawn = f"{MAX_CELLS:,} of " * (len(cells) > MAX_CELLS) + f"{len(cells):,}"
-    axes.set_title(f"{title}\n{extent} nodes, {complex.num_cells[1]:,} edges, {drawn} 2-cells", parse_math=False)
+    axes.set_title(
+        f"{title}\n{extent} nodes, {complex.num_cells[1]:,} edges, {drawn} 2-cells",
+        parse_math=False,
+    )
     axes.set_aspect("equal")
     axes.set_axis_off()
     with replacing(Path(path)) as temporary:

@@ -49,7 +49,9 @@ def published(task: str, settings: list[str]) -> list[Standing]:
         if their_task == task:
             score, ood = np.mean([scores[setting] for setting in settings], 0)
             # Their OOD means cover all other settings, so they say nothing about a subset.
-            entries.append(Standing(model, score, ood if len(settings) == len(SETTINGS) else np.nan))
+            entries.append(
+                Standing(model, score, ood if len(settings) == len(SETTINGS) else np.nan)
+            )
     return sorted(entries, key=lambda entry: entry.score, reverse=task == COMMUNITIES)
 
 
@@ -128,8 +130,10 @@ class Grid:
         return Standing(self.name, *(float(scores.mean()) for scores in self.by_setting(task)))
 
     def rank(self, task: str) -> int | None:
-        """Return the place among the published entries on the same settings, if there is a score."""
+        """Return the place among the published entries on these settings, unless a run failed."""
         score, sign = self.standing(task).score, 1 if task == COMMUNITIES else -1
         if np.isnan(score):
             return None
-        return 1 + sum(sign * entry.score > sign * score for entry in published(task, self.settings))
+        return 1 + sum(
+            sign * entry.score > sign * score for entry in published(task, self.settings)
+        )

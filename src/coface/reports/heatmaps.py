@@ -37,7 +37,9 @@ def _heatmap(
         colour = "white" if shade[i, j] < 0.55 else "black"
         axes.text(j, i, text, ha="center", va="center", color=colour, fontsize=7.5 if wide else 10)
     names = [[name.replace("__", " ") for name in side] for side in (columns, rows)]
-    axes.set_xticks(range(len(columns)), names[0], rotation=40 * wide, ha="right" if wide else "center")
+    axes.set_xticks(
+        range(len(columns)), names[0], rotation=40 * wide, ha="right" if wide else "center"
+    )
     axes.set_yticks(range(len(rows)), names[1])
     axes.set_title(f"{grid.name}. {tables.title(task)}", parse_math=False)
     if grid.departures:

@@ -74,12 +74,25 @@ def _runs(runs: dict[Path, dict[str, Any]]) -> Iterator[str]:
         by_task[metrics["task"]][folder] = metrics
     for task, group in by_task.items():
         names = list(dict.fromkeys(name for metrics in group.values() for name in metrics["test"]))
-        header = ["Folder", "Model", *(f"Test {n}" for n in names), "Parameters", "Epochs", "s / epoch"]
+        header = [
+            "Folder",
+            "Model",
+            *(f"Test {n}" for n in names),
+            "Parameters",
+            "Epochs",
+            "s / epoch",
+        ]
         rows = []
         for folder, metrics in group.items():
             scores = tables.test_scores(metrics)
-            cost = f"{metrics['parameters']:,}", f"{metrics['epochs']:g}", f"{metrics['seconds_per_epoch']:.2g}"
-            rows.append([str(folder), metrics["model"], *(scores.get(n, "-") for n in names), *cost])
+            cost = (
+                f"{metrics['parameters']:,}",
+                f"{metrics['epochs']:g}",
+                f"{metrics['seconds_per_epoch']:.2g}",
+            )
+            rows.append(
+                [str(folder), metrics["model"], *(scores.get(n, "-") for n in names), *cost]
+            )
             yield from _notes([f"{folder}: {note}" for note in tables.caveats(metrics)])
         yield _table(Table(task.replace("-", " ").capitalize(), header, rows))
         curves = {str(f): [m] if "history" in m else _inner(f, "split-*") for f, m in group.items()}
@@ -92,8 +105,14 @@ def _side_by_side(grids: dict[Path, Grid]) -> Iterator[str]:
         rows = []
         for folder, grid in grids.items():
             if task in grid.tasks:
-                costs = [r["wandb_config"] for r in grid.runs if r["experiment"] == task and "wandb_config" in r]
-                seconds = statistics.mean(c["AvgTime/train_epoch_mean"] for c in costs) if costs else None
+                costs = [
+                    r["wandb_config"]
+                    for r in grid.runs
+                    if r["experiment"] == task and "wandb_config" in r
+                ]
+                seconds = (
+                    statistics.mean(c["AvgTime/train_epoch_mean"] for c in costs) if costs else None
+                )
                 rows.append(
                     [
                         *(str(folder), grid.name, str(len(grid.settings))),
@@ -109,7 +128,9 @@ def _side_by_side(grids: dict[Path, Grid]) -> Iterator[str]:
 
 def _grid(folder: Path, grid: Grid) -> Iterator[str]:
     yield _tag("h2", f"{grid.name} in {folder}")
-    departures = [f"Departs from the protocol: {'; '.join(grid.departures)}."] * bool(grid.departures)
+    departures = [f"Departs from the protocol: {'; '.join(grid.departures)}."] * bool(
+        grid.departures
+    )
     yield from _notes(departures + grid.problems)
     for task in grid.tasks:
         yield _tag("h3", tables.title(task))
@@ -119,7 +140,9 @@ def _grid(folder: Path, grid: Grid) -> Iterator[str]:
         yield f"<details><summary>All published entries</summary>{everyone}</details>"
         yield _image(heatmaps.in_distribution(grid, task), "Test score by setting")
         yield _image(heatmaps.out_of_distribution(grid, task), "Score on every other setting")
-        curves = {setting: _inner(folder, f"runs/{task}__{setting}__*") for setting in grid.settings}
+        curves = {
+            setting: _inner(folder, f"runs/{task}__{setting}__*") for setting in grid.settings
+        }
         if any(curves.values()):
             yield _image(learning_curves(curves), "Learning curves")
 
@@ -144,8 +167,14 @@ def report(*folders: str | Path, out: str | Path | None = None) -> Path:
         elif (path / "metrics.json").is_file():
             runs[path] = read_json(path / "metrics.json")
         else:
-            raise ValueError(f"{path} has no results.json or metrics.json. Has its command finished?")
-    parts = [_HEAD, *(_runs(runs) if runs else ()), *(_side_by_side(grids) if len(grids) > 1 else ())]
+            raise ValueError(
+                f"{path} has no results.json or metrics.json. Has its command finished?"
+            )
+    parts = [
+        _HEAD,
+        *(_runs(runs) if runs else ()),
+        *(_side_by_side(grids) if len(grids) > 1 else ()),
+    ]
     parts += [part for folder, grid in grids.items() for part in _grid(folder, grid)]
     page = Path(out or (paths[0] if paths[0].is_dir() else paths[0].parent) / "report.html")
     with replacing(page) as temporary:

@@ -41,7 +41,7 @@ def settings_table(grid: Grid, task: str) -> Table:
 
 
 def ranking_table(grid: Grid, task: str, *, whole: bool = False) -> Table:
-    """Place the grid among the published entries: all of them, or the leaders and its neighbours."""
+    """Place the grid among the published entries: all, or the leaders and its neighbours."""
     entries, rank = published(task, grid.settings), grid.rank(task)
     place = len(entries) if rank is None else rank - 1
     entries.insert(place, grid.standing(task))

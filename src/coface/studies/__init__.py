@@ -1,5 +1,5 @@
 """Experiments that consist of many runs, and the runner that executes them."""
 
-from coface.studies.challenge import challenge
+from coface.studies.tdl import challenge
 
 __all__ = ["challenge"]

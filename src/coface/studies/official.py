@@ -31,7 +31,9 @@ class Cell(NamedTuple):
     seed: int
 
     @classmethod
-    def grid(cls, tasks: Sequence[str], settings: Sequence[str], seeds: Sequence[int]) -> list[Cell]:
+    def grid(
+        cls, tasks: Sequence[str], settings: Sequence[str], seeds: Sequence[int]
+    ) -> list[Cell]:
         """Return all combinations, in the official order."""
         return list(itertools.starmap(cls, itertools.product(tasks, settings, seeds)))
 
@@ -76,7 +78,9 @@ def _record(
         "wandb_project": f"challenge_{cell.task}",
         "wandb_run_name": f"{name}_{described}__s{cell.seed}",
         "train_seed": cell.seed,
-        **dict(zip(("homophily", "avg_degree", "power_law"), cell.setting.split("__"), strict=True)),
+        **dict(
+            zip(("homophily", "avg_degree", "power_law"), cell.setting.split("__"), strict=True)
+        ),
         "run_slug": cell.setting,
         "test_loss": own.get("loss"),
         **_test_fields(own, cell.task, always=True),

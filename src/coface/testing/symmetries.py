@@ -28,7 +28,9 @@ class _Probe:
 
     def complex(self, nodes: int, density: float) -> Complex:
         pairs = np.array(list(itertools.combinations(range(nodes), 2)))
-        return lift(pairs[self.random.random(len(pairs)) < density].T, nodes, max_rank=self.max_rank)
+        return lift(
+            pairs[self.random.random(len(pairs)) < density].T, nodes, max_rank=self.max_rank
+        )
 
     def features(self, complex: Complex) -> list[Tensor]:
         shapes = [(cells, self.width) for cells in complex.num_cells[: self.ranks]]
@@ -52,12 +54,16 @@ def check_batch_isolation(backbone: nn.Module, width: int, *, ranks: int = 3) ->
     parts = [probe.complex(*shape) for shape in ((8, 0.7), (3, 0), (6, 0.3), (11, 0.6))]
     features = [probe.features(part) for part in parts]
     features[-1] = [100 * x for x in features[-1]]
-    together = probe([torch.cat(rank) for rank in zip(*features, strict=True)], Complex.batch(parts))
+    together = probe(
+        [torch.cat(rank) for rank in zip(*features, strict=True)], Complex.batch(parts)
+    )
     alone = [torch.cat(rank) for rank in zip(*map(probe, features, parts), strict=True)]
     _compare(together, alone, "depends on the other complexes in the batch")
 
 
-def check_relabelling(backbone: nn.Module, width: int, *, ranks: int = 3, signed: bool = False) -> None:
+def check_relabelling(
+    backbone: nn.Module, width: int, *, ranks: int = 3, signed: bool = False
+) -> None:
     """Check that renumbering the nodes only reorders the output.
 
     Renumbering also turns some cells around. Set ``signed`` for signals that then change sign.
@@ -80,7 +86,9 @@ def check_relabelling(backbone: nn.Module, width: int, *, ranks: int = 3, signed
     _compare(probe(moved(features), other), expected, "depends on how the nodes are numbered")
 
 
-def check_orientation(backbone: nn.Module, width: int, *, ranks: int = 3, signed: bool = False) -> None:
+def check_orientation(
+    backbone: nn.Module, width: int, *, ranks: int = 3, signed: bool = False
+) -> None:
     """Check that the direction chosen for each edge and cell does not matter.
 
     By default no output may change. With ``signed``, as for flows, the input on a turned cell is

@@ -9,4 +9,13 @@ from coface.training.trainer import cross_validate, train
 
 load = Run.load
 
-__all__ = ["Experiment", "Predictions", "Run", "TrainConfig", "cross_validate", "fit", "load", "train"]
+__all__ = [
+    "Experiment",
+    "Predictions",
+    "Run",
+    "TrainConfig",
+    "cross_validate",
+    "fit",
+    "load",
+    "train",
+]

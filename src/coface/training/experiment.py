@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from coface.data import Graphs, Target
 from coface.models import ModelConfig, configure
@@ -46,9 +47,14 @@ class Experiment:
         check_names(model, settings)
         for_training = field_names(TrainConfig)
         training = {key: value for key, value in settings.items() if key in for_training}
-        config = configure(model, preset, **{k: v for k, v in settings.items() if k not in training})
+        config = configure(
+            model, preset, **{k: v for k, v in settings.items() if k not in training}
+        )
         return cls(
-            model=model, preset=preset, config=config, training=parse_settings(TrainConfig, training)
+            model=model,
+            preset=preset,
+            config=config,
+            training=parse_settings(TrainConfig, training),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -63,6 +69,13 @@ class Experiment:
         return cls(**{**values, "config": config, "training": training})
 
 
+def has_wide_features(graphs: Graphs) -> bool:
+    """Say whether the nodes have so many features, such as words, that a model can overfit them."""
+    return (
+        sum(np.prod(getattr(c, "shape", (1,))[1:]) for c in graphs.tables["node"].values()) >= 256
+    )
+
+
 def defaults_for(graphs: Graphs, target: Target, model: str, preset: str) -> dict[str, Any]:
     """Return the settings in which a kind of data departs from the challenge's protocol."""
     if graphs.name.startswith("graphuniverse:"):
@@ -75,6 +88,8 @@ def defaults_for(graphs: Graphs, target: Target, model: str, preset: str) -> dic
     # On one graph an epoch is a single step, and there are few labels to learn from.
     settings |= {"epochs": 1000, "patience": 100}
     settings["learning_rate"] = 5e-3 if target.task == "node-classification" else 2e-3
-    if preset != "published":
+    if preset == "tuned":
         settings |= config_class(model).for_one_graph
+        if has_wide_features(graphs):
+            settings |= {"input_dropout": 0.5, "output_dropout": 0.3, "weight_decay": 5e-4}
     return settings

@@ -22,7 +22,9 @@ def _differences(old: Any, new: Any, extensions: Extensions, name: str = "") -> 
         for key in old | new:
             yield from _differences(old.get(key), new.get(key), extensions, key)
     elif old != new and not (name in extensions and extensions[name](old, new)):
-        yield f"its {name} is {old}, not {new}" if len(f"{old}{new}") < 60 else f"its {name} differs"
+        yield (
+            f"its {name} is {old}, not {new}" if len(f"{old}{new}") < 60 else f"its {name} differs"
+        )
 
 
 @contextlib.contextmanager

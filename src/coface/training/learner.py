@@ -19,7 +19,8 @@ class Learner:
     def __init__(self, model: Predictor, weight_decay: float, averaging: float) -> None:
         self.model, self.averaging, self.steps = model, averaging, 0
         self.average = copy.deepcopy(model) if averaging else model
-        self._weights, self._means = list(model.parameters()), list(self.average.parameters())
+        self._weights: list[Tensor] = list(model.parameters())
+        self._means: list[Tensor] = list(self.average.parameters())
         fused = self._weights[0].is_cuda or torch.__version__ >= "2.4"
         self.optimiser = torch.optim.Adam(self._weights, weight_decay=weight_decay, fused=fused)
         self.best: dict[str, Tensor] = {}
@@ -47,7 +48,7 @@ class Learner:
         self.best = {name: x.detach().clone() for name, x in self.average.state_dict().items()}
 
     def save(self, path: Path, epochs: list[Epoch]) -> None:
-        """Write all that training needs to continue. Random draws follow from the epoch's number."""
+        """Write all that training needs to continue. The epoch's number seeds its draws."""
         arrays = {"epochs": np.array(epochs), "steps": np.array(self.steps)}
         arrays |= to_arrays(self.model.state_dict(), "model/") | to_arrays(self.best, "best/")
         arrays |= to_arrays(self.average.state_dict(), "average/")

@@ -36,8 +36,7 @@ def apply(model: Predictor, batch: Batch) -> Tensor:
 def evaluate(model: Predictor, batches: Iterable[Batch], targets: NDArray) -> dict[str, float]:
     """Score the model in evaluation mode."""
     model.eval()
-    pairs = [(apply(model, batch), targets[batch.items]) for batch in batches]
-    return metrics.scores(*map(list, zip(*pairs, strict=True)))  # type: ignore[arg-type]
+    return metrics.scores([(apply(model, batch), targets[batch.items]) for batch in batches])
 
 
 def showing_labels(data: Dataset, shown: NDArray, classes: int) -> Dataset:

@@ -34,12 +34,13 @@ def roc_auc(scores: NDArray, positive: NDArray) -> float:
     return float((ranks[positive].sum() - hits * (hits + 1) / 2) / (hits * misses))
 
 
-def scores(outputs: list[Tensor], targets: list[NDArray]) -> dict[str, float]:
-    """Score batches of outputs, pooled over their rows. Outputs that are not finite score NaN.
+def scores(batches: list[tuple[Tensor, NDArray]]) -> dict[str, float]:
+    """Score batches of outputs and targets, pooled. Outputs that are not finite score NaN.
 
     "loss" is the exception: as in the challenge, it is the plain mean of the batches' losses.
     """
-    losses = [loss(*batch).item() for batch in zip(outputs, targets, strict=True)]
+    losses = [loss(*batch).item() for batch in batches]
+    outputs, targets = zip(*batches, strict=True)
     output, target = torch.cat(outputs).cpu().numpy(), np.concatenate(targets)
     if target.ndim > 1:
         errors = output.astype(np.float64) - target

@@ -19,7 +19,7 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
 def as_text(value: str) -> str:
-    """Put a quote before text that a spreadsheet would run as a formula. Numbers stay as they are."""
+    """Put a quote before text that a spreadsheet would run as a formula. Numbers stay."""
     return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
 
 
@@ -78,7 +78,10 @@ class Predictions:
             column.astype(str) if column.dtype.kind in "fiu" else map(as_text, map(str, column))
             for column in self.columns.values()
         ]
-        with replacing(Path(path)) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
+        with (
+            replacing(Path(path)) as temporary,
+            temporary.open("w", newline="", encoding="utf-8") as file,
+        ):
             writer = csv.writer(file)
             writer.writerow(self.columns)
             writer.writerows(zip(*cells, strict=True))

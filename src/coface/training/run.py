@@ -73,7 +73,9 @@ class Run:
             inner = next(iter(sorted(folder.glob(f"*/**/{WEIGHTS}"))), folder / "NAME" / WEIGHTS)
             raise ValueError(f"{folder} holds several runs. Name one, such as {inner.parent}.")
         if not (folder / WEIGHTS).exists():
-            raise ValueError(f"{folder} has no {WEIGHTS}. Repeat its training command to finish it.")
+            raise ValueError(
+                f"{folder} has no {WEIGHTS}. Repeat its training command to finish it."
+            )
         try:
             experiment, digest = Experiment.from_json(stored["experiment"]), stored["data"]
             coding = msgspec.convert(stored["coding"], Coding)
@@ -81,8 +83,12 @@ class Run:
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{folder / DESCRIPTION} is damaged: {error}") from None
         config = experiment.config
-        if isinstance(config, CustomConfig) and module_file(config.target).is_relative_to(folder.resolve()):
-            raise ValueError(f"coface runs no code from a run folder: move {config.target} out of it.")
+        if isinstance(config, CustomConfig) and module_file(config.target).is_relative_to(
+            folder.resolve()
+        ):
+            raise ValueError(
+                f"coface runs no code from a run folder: move {config.target} out of it."
+            )
         device = find_device(device)
         with seeded(device, 0):
             model = config.build(problem).to(device).eval()
@@ -152,7 +158,9 @@ class Run:
             raise ValueError(f"Pairs are for link prediction, and this run does {target.task}.")
         asked = candidate_pairs(graphs, pairs) if target.level == "link" else None
         order = slice(None) if asked is None else asked[0].argsort(kind="stable")
-        coded = self.coding.encode(graphs, config.rule, None, None if asked is None else asked[:, order])
+        coded = self.coding.encode(
+            graphs, config.rule, None, None if asked is None else asked[:, order]
+        )
         if self.experiment.training.label_inputs:
             labelled = target.column in graphs.tables["node"]
             coded.targets = target.encode(graphs) if labelled else np.full(len(coded.x), -1)

@@ -73,7 +73,9 @@ def train(
     Experiment.create(model, preset, settings)  # Refuse a mistyped setting before any slow work.
     graphs = read(data, label=label, task=task)
     target = Target.infer(graphs, task, label)
-    experiment = Experiment.create(model, preset, defaults_for(graphs, target, model, preset) | settings)
+    experiment = Experiment.create(
+        model, preset, defaults_for(graphs, target, model, preset) | settings
+    )
     experiment = replace(experiment, seed=seed, split=split, folds=folds)
     with using_threads(threads):
         return train_run(graphs, target, experiment, Path(out), find_device(device), progress)
@@ -115,7 +117,10 @@ def cross_validate(
             "splits": splits,
             "diverged": [k for k in splits if found[k]["stopped"] == "diverged"],
             **{key: runs[0][key] for key in ("model", "task", "parameters", "label_inputs")},
-            **{k: statistics.median(run[k] for run in runs) for k in ("epochs", "seconds_per_epoch")},
+            **{
+                k: statistics.median(run[k] for run in runs)
+                for k in ("epochs", "seconds_per_epoch")
+            },
         }
         write_json(out / METRICS, summary)
     return summary
@@ -127,7 +132,10 @@ def _problem(data: Dataset, split: Split, target: Target, experiment: Experiment
     monitors = ["loss", "accuracy" if classes else "mse"] + ["roc_auc"] * (len(classes or ()) == 2)
     if training.monitor not in (None, *monitors):
         raise ValueError(f"Expected a monitor among {monitors}, got {training.monitor!r}.")
-    if training.label_inputs and (target.task, data.complex.num_graphs) != ("node-classification", 1):
+    if training.label_inputs and (target.task, data.complex.num_graphs) != (
+        "node-classification",
+        1,
+    ):
         raise ValueError("label_inputs needs node classes in a single graph.")
     problem = Problem(
         features=data.x.shape[1] + training.label_inputs * target.outputs,
@@ -174,7 +182,14 @@ def train_run(
                 advance(len(history.epochs), f"{history.monitor} {history.epochs[-1].score:.4g}")
 
             history = fit(
-                model, data, split, training, averaging=config.averaging, seed=experiment.seed, checkpoint=state, on_epoch=show
+                model,
+                data,
+                split,
+                training,
+                averaging=config.averaging,
+                seed=experiment.seed,
+                checkpoint=state,
+                on_epoch=show,
             )
         save_weights(out / WEIGHTS, model)
         write_json(out / METRICS, _metrics(run, data, split, history))

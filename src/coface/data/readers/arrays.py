@@ -34,7 +34,9 @@ MAX_FEATURES = 2_000_000_000
 
 def _dense(values: Any) -> NDArray:
     if np.prod(getattr(values, "shape", 0), dtype=np.float64) > MAX_FEATURES:
-        raise ValueError(f"features of shape {values.shape} pass the limit of {MAX_FEATURES:,} values.")
+        raise ValueError(
+            f"features of shape {values.shape} pass the limit of {MAX_FEATURES:,} values."
+        )
     if isinstance(values, Tensor):
         return values.detach().cpu().to_dense().numpy()
     return values.toarray() if hasattr(values, "toarray") else np.asarray(values)
@@ -59,13 +61,13 @@ def _labels(values: Any, names: Any = None) -> Column:
 def _splits(arrays: Mapping[str, Any], unit: Unit, count: int) -> list[StoredSplit]:
     if "train_mask" not in arrays or "test_mask" not in arrays:
         return []
-    masks = [_dense(arrays[key]) if key in arrays else None for key in ("train_mask", "val_mask", "test_mask")]
-    masks = [np.zeros_like(masks[0]) if mask is None else mask for mask in masks]
-    if any(mask is None or count not in mask.shape for mask in masks):
+    train, test = _dense(arrays["train_mask"]), _dense(arrays["test_mask"])
+    masks = train, _dense(arrays.get("val_mask", np.zeros_like(train))), test
+    if any(count not in mask.shape for mask in masks):
         raise ValueError(f"expected masks with an entry for each of the {count} {unit}s.")
-    # PyG has a column per split, and the npz files a row.
-    rows = [mask.reshape(count, -1).T if len(mask) == count else mask for mask in masks]  # type: ignore[union-attr,arg-type]
-    return [StoredSplit(unit, *map(np.flatnonzero, parts)) for parts in zip(*rows, strict=True)]  # type: ignore[arg-type]
+    # PyG has a column per split, and the npz files a row. A single mask serves every split.
+    rows = np.broadcast_arrays(*(m.reshape(count, -1).T if len(m) == count else m for m in masks))
+    return [StoredSplit(unit, *map(np.flatnonzero, parts)) for parts in zip(*rows, strict=True)]
 
 
 def from_arrays(given: Mapping[str, Any]) -> Graphs:
@@ -92,7 +94,9 @@ def from_arrays(given: Mapping[str, Any]) -> Graphs:
     count = int(edge_index.max(initial=-1)) + 1 if count is None else int(count)
     owners = ops.as_indices(arrays.get("batch", []), max(count, 1), "batch")
     num_graphs = int(owners.max(initial=0)) + 1
-    edges: Table = {key: _matrix(arrays[key]) for key in ("edge_attr", "edge_weight") if key in arrays}
+    edges: Table = {
+        key: _matrix(arrays[key]) for key in ("edge_attr", "edge_weight") if key in arrays
+    }
     if "flow" in arrays:
         edges["flow"] = _dense(arrays["flow"]).astype(np.float64).ravel()
     if "edge_label" in arrays:
@@ -112,10 +116,14 @@ def from_arrays(given: Mapping[str, Any]) -> Graphs:
         node_ids=_dense(arrays["node_names"]) if "node_names" in arrays else None,
         graph_ids=np.arange(num_graphs) if num_graphs > 1 else None,
     )
-    unit: Unit = "graph" if graphs else "edge" if "label" in edges and "label" not in nodes else "node"
+    unit: Unit = (
+        "graph" if graphs else "edge" if "label" in edges and "label" not in nodes else "node"
+    )
     found.splits = _splits(arrays, unit, found.count(unit))
     if unit == "node" and found.node_order is not None:
-        found.splits = [StoredSplit(unit, *(found.node_order[p] for p in s[1:])) for s in found.splits]
+        found.splits = [
+            StoredSplit(unit, *(found.node_order[p] for p in s[1:])) for s in found.splits
+        ]
     return found if cells is None else found.with_cells(cells)
 
 
@@ -129,7 +137,9 @@ def from_sparse(matrix: Any) -> Graphs:
     stored = entries.data != 0
     weights = entries.data[stored].astype(np.float64)
     edges: Table = {} if (weights == 1).all() else {"weight": weights}
-    return Graphs.build(np.stack([entries.row, entries.col])[:, stored], matrix.shape[0], edges=edges)
+    return Graphs.build(
+        np.stack([entries.row, entries.col])[:, stored], matrix.shape[0], edges=edges
+    )
 
 
 def read_matrix_market(file: Path, label: str) -> Graphs:
@@ -145,8 +155,8 @@ def read_npz(file: Path, label: str) -> Graphs:
     """Read the arrays of `from_arrays`, or adjacency and features as the parts of CSR matrices."""
     from scipy import sparse
 
-    with np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
-        arrays = dict(stored)
+    with np.lib.npyio.NpzFile(io.BytesIO(read_bytes(file)), allow_pickle=False) as stored:
+        arrays: dict[str, Any] = dict(stored)
 
     def matrix(name: str) -> Any:
         parts = tuple(arrays[f"{name}_{part}"] for part in ("data", "indices", "indptr"))

@@ -105,7 +105,9 @@ def _with_split_column(graphs: Graphs) -> Graphs:
     for unit, table in graphs.tables.items():
         if (column := table.pop("split", None)) is None:
             continue
-        column = column if isinstance(column, Categories) else Categories.of(column[~np.isnan(column)])
+        column = (
+            column if isinstance(column, Categories) else Categories.of(column[~np.isnan(column)])
+        )
         if unknown := [name for name in column.names if name.lower() not in _PURPOSES]:
             raise ValueError(f"Expected train, validation or test in 'split', got {unknown[0]!r}.")
         purposes = column.lookup([_PURPOSES[name.lower()] for name in column.names], -1)

@@ -26,8 +26,12 @@ def read_edge_list(file: Path, label: str) -> Graphs:
     text = re.sub(r"\n[ \t,;]*(?:[#%].*)?(?=\n)", "\n", f"\n{text}\n")[1:]
     first, second = (re.findall(r".+", text[:100_000]) + ["", ""])[:2]
     separator = next((mark for mark in "\t;," if mark in (second or first)), " ")
-    fields = [[field.strip(' "') for field in line.split(separator) if field] for line in (first, second)]
-    numeric = [len(row) > 1 and not np.isnan([number(field) for field in row[:2]]).any() for row in fields]
+    fields = [
+        [field.strip(' "') for field in line.split(separator) if field] for line in (first, second)
+    ]
+    numeric = [
+        len(row) > 1 and not np.isnan([number(field) for field in row[:2]]).any() for row in fields
+    ]
     names = [*_FIELDS, *(f"column{n + 1}" for n in range(len(_FIELDS), len(fields[0])))]
     is_header = numeric[1] and not numeric[0]
     if is_header or [field.lower() for field in fields[0][:2]] == ["source", "target"]:
@@ -42,7 +46,8 @@ def read_edge_list(file: Path, label: str) -> Graphs:
         split = "string_split(line, $mark)"
         split = f"list_filter({split}, lambda s: s <> '')" if separator == " " else split
         connection.execute(
-            f"CREATE TABLE edges AS SELECT {cells}, len(f) AS fields FROM (SELECT {split} AS f FROM "
+            f"CREATE TABLE edges AS SELECT {cells}, len(f) AS fields FROM "
+            f"(SELECT {split} AS f FROM "
             "read_csv($file, auto_detect = false, header = false, delim = '\x01', quote = '', "
             "columns = {line: 'VARCHAR'}) WHERE line IS NOT NULL)",
             {"file": str(scratch / "lines"), "mark": separator},
@@ -54,7 +59,9 @@ def read_edge_list(file: Path, label: str) -> Graphs:
         if re.match(r"%\s*bip\b", preamble):  # Each side of a bipartite graph counts from 1.
             connection.execute("UPDATE edges SET c0 = 'left:' || c0, c1 = 'right:' || c1")
         graphs = join({"edges": sheet}, label)
-    if (stated := _DECLARED.search(preamble)) and graphs.count("edge") < int(stated[1] or stated[2]):
+    if (stated := _DECLARED.search(preamble)) and graphs.count("edge") < int(
+        stated[1] or stated[2]
+    ):
         raise ValueError(
             f"{file.name} states {stated[1] or stated[2]} edges and lists {graphs.count('edge')}. "
             "If it is not cut short, delete that comment."

@@ -31,7 +31,9 @@ def find_tables(entries: Sequence[Source]) -> dict[str, Source]:
 def read_tables(files: Mapping[str, Source], label: str) -> Graphs:
     """Read the tables that `find_tables` found."""
     with database() as (connection, scratch):
-        sheets = {r: Sheet.load(connection, scratch, r, file, _KEYS[r]) for r, file in files.items()}
+        sheets = {
+            r: Sheet.load(connection, scratch, r, file, _KEYS[r]) for r, file in files.items()
+        }
         return join(sheets, label)
 
 
@@ -60,7 +62,11 @@ def _extended(column: Column, rows: int) -> Column:
     values = column.codes if isinstance(column, Categories) else column
     gap = np.full((rows - len(values), *values.shape[1:]), -1 if values is not column else np.nan)
     values = np.concatenate([values, gap])
-    return Categories(values, column.names, column.guessed) if isinstance(column, Categories) else values
+    return (
+        Categories(values, column.names, column.guessed)
+        if isinstance(column, Categories)
+        else values
+    )
 
 
 def join(sheets: Mapping[str, Sheet], label: str) -> Graphs:
@@ -98,18 +104,24 @@ def join(sheets: Mapping[str, Sheet], label: str) -> Graphs:
         within = " for that graph" * several
         raise ValueError(f"{place}: the node {node!r} is not in {sheets['nodes'].file}{within}.")
     known = run("SELECT owner, id FROM known ORDER BY rowid")
-    owners = Categories.of([*(graphs.fetch(cell(graphs, "graph")) if graphs else ()), *known["owner"]])
+    owners = Categories.of(
+        [*(graphs.fetch(cell(graphs, "graph")) if graphs else ()), *known["owner"]]
+    )
     numbers: NDArray = owners.codes[len(owners) - len(known["id"]) :]
     if graphs and (empty := np.setdiff1d(np.arange(len(owners.names)), numbers)).size:
-        raise ValueError(f"{graphs.place(empty[0])}: graph {owners.names[empty[0]]!r} has no nodes.")
+        raise ValueError(
+            f"{graphs.place(empty[0])}: graph {owners.names[empty[0]]!r} has no nodes."
+        )
     tables: dict[str, Table] = {
         role: typed_columns(sheet, (*_KEYS[role], "graph"), label) for role, sheet in sheets.items()
     }
-    tables["graphs"] = {n: _extended(c, len(owners.names)) for n, c in tables.get("graphs", {}).items()}
+    tables["graphs"] = {
+        n: _extended(c, len(owners.names)) for n, c in tables.get("graphs", {}).items()
+    }
     return Graphs.build(
         np.stack(edge_index),
         numbers if several else len(numbers),
         node_ids=np.asarray(known["id"]),
         graph_ids=np.array(owners.names, object) if several else None,
-        **tables,  # type: ignore[arg-type]
+        **tables,
     )

@@ -33,16 +33,18 @@ def _column(name: str, values: list[Any], is_label: bool) -> Column | None:
     if not all(isinstance(value, Real) for value in present):
         return Categories.of(values)
     if not np.isfinite(present).all():
-        raise ValueError(f"the attribute {name!r} is not finite everywhere. Leave out missing ones.")
+        raise ValueError(
+            f"the attribute {name!r} is not finite everywhere. Leave out missing ones."
+        )
     return np.array(values, np.float64)
 
 
 def _table(records: Sequence[Mapping[Any, Any]], label: str) -> Table:
     names = {str(key): key for record in records for key in record}
-    if label == "label" and "y" in names and "label" not in map(str.lower, names):
-        # As in PyG, y is the label, unless x and y are plainly a position.
-        if all(np.ndim(record.get("x", [])) for record in records):
-            names["label"] = names.pop("y")
+    # As in PyG, y is the label, unless x and y are plainly a position.
+    unlabelled = label == "label" and "label" not in map(str.lower, names)
+    if unlabelled and "y" in names and all(np.ndim(record.get("x", [])) for record in records):
+        names["label"] = names.pop("y")
     columns = {
         name: _column(name, [record.get(key) for record in records], name.lower() == label)
         for name, key in names.items()
@@ -94,7 +96,9 @@ def read_graphml(file: Path, label: str) -> Graphs:
         if unknown := {edge.get("source"), edge.get("target")} - declared:
             raise ValueError(f"an edge names the node {unknown.pop()!r}, which is not declared.")
     graphs = list(nx.GraphMLReader(force_multigraph=True)(path=io.BytesIO(content)))
-    return from_networkx(graphs or [nx.read_graphml(io.BytesIO(content), force_multigraph=True)], label)
+    return from_networkx(
+        graphs or [nx.read_graphml(io.BytesIO(content), force_multigraph=True)], label
+    )
 
 
 def read_gml(file: Path, label: str) -> Graphs:
@@ -103,7 +107,9 @@ def read_gml(file: Path, label: str) -> Graphs:
 
     # NetworkX refuses a repeated edge unless the file declares a multigraph.
     text = re.sub(r"^\s*multigraph\s+\d", "", read_text(file), flags=re.M)
-    graph = nx.parse_gml(re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1), label="id")
+    graph = nx.parse_gml(
+        re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1), label="id"
+    )
     names = [str(name) for _, name in graph.nodes(data="label") if name is not None]
     if len(set(names)) < len(graph):
         return from_networkx([graph], label)

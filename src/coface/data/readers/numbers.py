@@ -24,7 +24,7 @@ class _Notation(NamedTuple):
     def plain(self, cell: str) -> str:
         """Return SQL that respells a number as Python does, and a gap as NULL."""
         old, new = f"{self.point}\u2212{self.group} \u00a0\u202f\u2019''", ".-"
-        return f"CASE WHEN lower({cell}) NOT IN {_MISSING} THEN translate({cell}, '{old}', '{new}') END"
+        return f"if(lower({cell}) IN {_MISSING}, NULL, translate({cell}, '{old}', '{new}'))"
 
 
 _POINT, _COMMA = _Notation(".", ","), _Notation(",", ".")
@@ -36,11 +36,14 @@ def _notations(sheet: Sheet, name: str, is_label: bool) -> list[_Notation]:
     present = f"lower({cell}) NOT IN {_MISSING}"
     cells = f"(SELECT DISTINCT {cell} FROM {sheet.table} WHERE {present})"
     either = f"({_POINT.fits(cell)} OR {_COMMA.fits(cell)})"
-    values, points, commas, numbers, fractions, infinite = sheet.connection.execute(
-        f"SELECT count(*), count(*) FILTER ({_POINT.fits(cell)}), count(*) FILTER ({_COMMA.fits(cell)}), "
-        f"count(*) FILTER ({either}), count(*) FILTER ({either} AND regexp_matches({cell}, '[.,]')), "
-        f"count(*) FILTER (regexp_full_match({cell}, '{_NOT_FINITE}')) FROM {cells}"
-    ).fetchone()
+    tests = [
+        *("true", _POINT.fits(cell), _COMMA.fits(cell), either),
+        f"{either} AND regexp_matches({cell}, '[.,]')",
+        f"regexp_full_match({cell}, '{_NOT_FINITE}')",
+    ]
+    counts = ", ".join(f"count(*) FILTER ({test})" for test in tests)
+    query = sheet.connection.execute(f"SELECT {counts} FROM {cells}")
+    values, points, commas, numbers, fractions, infinite = query.fetchone()
     if fitting := [notation for notation, n in ((_POINT, points), (_COMMA, commas)) if n == values]:
         return fitting
     # A stray word must not turn a column of quantities into a thousand categories.
@@ -88,7 +91,9 @@ def typed_columns(sheet: Sheet, keys: tuple[str, ...], label: str) -> Table:
             return np.stack([np.ma.filled(row, np.nan) for row in sheet.fetch(cell)])
         if not options[name]:
             # Spreadsheets write booleans in capitals, and other programs do not.
-            return sheet.categories(f"if(lower({cell}) IN ('true', 'false'), lower({cell}), {cell})")
+            return sheet.categories(
+                f"if(lower({cell}) IN ('true', 'false'), lower({cell}), {cell})"
+            )
         plain = (usual if usual in options[name] else options[name][0]).plain(cell)
         if name == label:
             return sheet.categories(plain, guessed=True)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-
 from coface.complexes import Complex, from_cells
 from coface.data.graphs import Graphs
 from coface.data.readers.arrays import from_arrays, from_sparse
@@ -27,7 +26,13 @@ def from_object(data: Any, label: str) -> Graphs:
     if "scipy" in _libraries(data):
         return from_sparse(data)
     single = _is_pyg_graph(data) or _libraries(data) & {"networkx", "toponetx"}
-    items = [data] if single else list(data) if isinstance(data, Iterable) or hasattr(data, "__getitem__") else []
+    items = (
+        [data]
+        if single
+        else list(data)
+        if isinstance(data, Iterable) or hasattr(data, "__getitem__")
+        else []
+    )
     if items and all(map(_is_pyg_graph, items)):
         return _from_pyg(items[0].to_data_list() if hasattr(items[0], "to_data_list") else items)
     for library, convert in (("toponetx", _from_toponetx), ("networkx", from_networkx)):
@@ -49,7 +54,10 @@ def _from_pyg(graphs: Sequence[Any]) -> Graphs:
     arrays.setdefault("x", arrays.get("pos"))
     if "face" in arrays:
         meshes = [
-            from_cells([*g.face.T.tolist(), *(g.edge_index.T.tolist() if "edge_index" in g else ())], g.num_nodes)
+            from_cells(
+                [*g.face.T.tolist(), *(g.edge_index.T.tolist() if "edge_index" in g else ())],
+                g.num_nodes,
+            )
             for g in graphs
         ]
         arrays["cells"] = Complex.batch([mesh.skeleton(batch.face.shape[0] - 1) for mesh in meshes])
@@ -65,14 +73,18 @@ def _from_toponetx(complexes: Sequence[Any], label: str) -> Graphs:
     for complex in complexes:
         polygons = hasattr(complex, "remove_cell") and hasattr(complex, "is_regular")
         if not polygons and not hasattr(complex, "simplices"):
-            raise ValueError(f"Expected a simplicial or cell complex, got {type(complex).__name__}.")
+            raise ValueError(
+                f"Expected a simplicial or cell complex, got {type(complex).__name__}."
+            )
         graph = nx.Graph(**complex.complex)
         if polygons:
             graph.add_nodes_from(complex.nodes(data=True))
             graph.add_edges_from(complex.edges(data=True))
         else:
             own = {"is_maximal", "membership"}  # TopoNetX keeps these beside the attributes.
-            for cell in (cell for rank in range(min(complex.dim, 1) + 1) for cell in complex.skeleton(rank)):
+            for cell in (
+                cell for rank in range(min(complex.dim, 1) + 1) for cell in complex.skeleton(rank)
+            ):
                 record = {key: value for key, value in complex[cell].items() if key not in own}
                 (graph.add_node if len(cell) == 1 else graph.add_edge)(*cell, **record)
         numbers = {node: number for number, node in enumerate(graph)}

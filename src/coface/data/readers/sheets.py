@@ -45,7 +45,9 @@ def find_header(text: str, required: tuple[str, ...]) -> tuple[int, str] | None:
     """Return the number and text of the first line that has a cell for each required column."""
     edge = r"[,;\t|]"
     cells = [
-        re.compile(rf"""(^|{edge})[ "']*({"|".join((name, *_ALIASES[name]))})[ "']*({edge}|$)""", re.I)
+        re.compile(
+            rf"""(^|{edge})[ "']*({"|".join((name, *_ALIASES[name]))})[ "']*({edge}|$)""", re.I
+        )
         for name in required
     ]
     lines = enumerate(text[:1_000_000].split("\n", _HEADER_LINES)[:_HEADER_LINES])
@@ -74,7 +76,9 @@ class Sheet:
     text: str = ""
 
     @classmethod
-    def load(cls, connection: Any, scratch: Path, table: str, file: Source, required: tuple[str, ...]) -> Sheet:
+    def load(
+        cls, connection: Any, scratch: Path, table: str, file: Source, required: tuple[str, ...]
+    ) -> Sheet:
         """Load a CSV, TSV or Parquet file that has the columns ``required``."""
         copy, sheet = scratch / table, cls(connection, table, file.name, {})
         if suffix(file) == ".parquet":
@@ -115,7 +119,9 @@ class Sheet:
         self.delimiter = sniffed.fetchone()[0]
         headers = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
         body = text.split("\n", number + 1)[number + 1 :]
-        self.text = re.sub(r'\n(?:[ \t,;|]|"")+(?=\n)', "\n", "\n" * (number + 1) + "".join(body) + "\n")
+        self.text = re.sub(
+            r'\n(?:[ \t,;|]|"")+(?=\n)', "\n", "\n" * (number + 1) + "".join(body) + "\n"
+        )
         copy.write_text(self.text, "utf-8", newline="")
         columns = {f"c{place}": "VARCHAR" for place in range(len(headers))}
         try:
@@ -145,7 +151,7 @@ class Sheet:
         return f"{self.file}, row {reader.line_num}"
 
     def first(self, condition: str, shown: str) -> tuple[str, Any] | None:
-        """Return the place of the first record that meets an SQL condition, and one of its cells."""
+        """Return the place of the first record that meets an SQL condition, and its ``shown``."""
         query = f"SELECT rowid, {shown} FROM {self.table} WHERE {condition} ORDER BY rowid LIMIT 1"
         found = self.connection.execute(query).fetchone()
         return found and (self.place(found[0]), found[1])

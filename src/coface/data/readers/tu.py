@@ -1,4 +1,4 @@
-"""The TU format (Morris et al., 2020): text files of edges, graph numbers, labels and attributes."""
+"""The TU format (Morris et al., 2020): text files of edges, graphs, labels and attributes."""
 
 import io
 import warnings
@@ -24,13 +24,17 @@ def read_tu(entries: Sequence[Source]) -> Graphs:
         name = f"{prefix}{part}.txt"
         try:
             with warnings.catch_warnings(action="ignore"):  # NumPy warns of a file without edges.
-                values = np.loadtxt(io.StringIO(read_text(files[name])), dtype, delimiter=",", ndmin=2)
+                values = np.loadtxt(
+                    io.StringIO(read_text(files[name])), dtype, delimiter=",", ndmin=2
+                )
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
         if rows not in (None, len(values)):
             raise ValueError(f"{name} has {len(values)} rows, not {rows}: is a file cut short?")
         if not np.isfinite(values).all():
-            raise ValueError(f"{name}, row {np.isfinite(values).all(1).argmin() + 1} is not finite.")
+            raise ValueError(
+                f"{name}, row {np.isfinite(values).all(1).argmin() + 1} is not finite."
+            )
         return values
 
     def table(unit: str, rows: int) -> Table:

@@ -67,7 +67,7 @@ def formula_kernel(
             if needed and slot.source == "own":
                 next(arrays).store([row, 0], gradient)
             elif needed:
-                sums, place = next(arrays), [part, origin, 0]
+                sums, place = next(arrays), (part, origin, 0)
                 sums.store(place, sums.load(place, gradient.lanes) + gradient)
 
     @intrinsic(prefer_literal=True)

@@ -79,7 +79,9 @@ def rows_times(
         for first in range(max(offsets[segment], mine.start), stop, _BLOCK):
             rows = slice(first, min(first + _BLOCK, stop))
             for h in range(a.shape[1]):
-                add_product(lanes, a[rows, h], False, b[segment, h], start[rows, h], floor, out[rows, h])
+                add_product(
+                    lanes, a[rows, h], False, b[segment, h], start[rows, h], floor, out[rows, h]
+                )
 
 
 @Kernel

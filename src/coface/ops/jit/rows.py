@@ -62,6 +62,10 @@ class Row:
     def __lt__(self, other: Row | float) -> Row:
         return self._as_row(other) > self
 
+    def detach(self) -> Row:
+        """Mirror `torch.Tensor.detach`."""
+        return Row(self.value, self.mask)
+
     def square(self) -> Row:
         """Mirror `torch.Tensor.square`."""
         return self._map(self.value * self.value, lambda g: g * self.value * 2)

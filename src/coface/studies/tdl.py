@@ -93,10 +93,11 @@ def challenge(
     experiment = Experiment.create(model, preset, options)
     with seeded(where, 0):  # Refuse an impossible architecture once, not in every run.
         experiment.config.build(Problem(features=universe.features, outputs=universe.classes))
-    for name, values, known in (("tasks", tasks, TASKS), ("settings", settings, SETTINGS)):
-        for value in values or [None]:
-            checks.one_of(known, **{name: value})
-    for seed in seeds or [None]:
+    if not (tasks and settings and seeds):
+        raise ValueError("Expected at least one task, one setting and one seed.")
+    for task, setting, seed in Cell.grid(tasks, settings, seeds):
+        checks.one_of(TASKS, tasks=task)
+        checks.one_of(SETTINGS, settings=setting)
         checks.at_least(0, seeds=seed)
     grid = {
         "tasks": [task for task in TASKS if task in tasks],
@@ -109,7 +110,7 @@ def challenge(
     with claim(out, description, larger), Runner(workers, threads) as runner:
 
         def carry_out(title: str, jobs: Mapping[Any, Callable[[], Any]]) -> dict[Any, Exception]:
-            errors = {}
+            errors: dict[Any, Exception] = {}
             with progress_bar(title, len(jobs), show=progress) as advance:
                 for done, (key, error) in enumerate(runner.run(jobs), 1):
                     errors |= {key: error} if error else {}
@@ -122,7 +123,9 @@ def challenge(
             if not set(settings) <= set(_scores(cell.folder(out)))
         }
         missing = [setting for setting in settings if jobs and not universe.entry(setting).exists()]
-        for error in carry_out("Generating", {s: partial(universe.load, s) for s in missing}).values():
+        for error in carry_out(
+            "Generating", {s: partial(universe.load, s) for s in missing}
+        ).values():
             raise error
         errors = carry_out(model, jobs)
         results = results_json(out, experiment, universe, cells, errors)

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# The grids behind docs/benchmarks.md. Usage: challenges.sh OUT [NAME ...]
+# Each grid continues if repeated. Its results.json and heatmaps are copied to benchmarks/results.
+set -euo pipefail
+out=$1
+shift
+two=(--settings h_mid__d_lo__pl_hi h_hi__d_hi__pl_lo)
+four=(--settings h_lo__d_hi__pl_lo h_mid__d_lo__pl_hi h_hi__d_lo__pl_hi h_hi__d_hi__pl_lo)
+control=("${four[@]}" --tasks community_detection)
+all=(belief-small belief belief-encoder {gcn,polynormer}-raw
+  {airtnn,airtnn-laplacian,biscnn,polynormer}-{published,tuned})
+
+for name in "${@:-${all[@]}}"; do
+  case $name in
+    belief-small) options=(--preset small) ;;
+    belief) options=("${four[@]}") ;;
+    belief-encoder) options=("${control[@]}" --preset small --set raw_features=false encoder=graph_norm) ;;
+    *-raw) options=("${control[@]}" --model "${name%-raw}" --max-rank 2 --set encoder=linear structure=triangles) ;;
+    *-published) options=("${two[@]}" --model "${name%-published}" --preset published) ;;
+    *-tuned) options=("${four[@]}" --model "${name%-tuned}") ;;
+  esac
+  coface challenge --out "$out/$name" --seeds 42 ${WORKERS:+--workers "$WORKERS"} "${options[@]}"
+  mkdir -p "$(dirname "$0")/results/$name"
+  cp "$out/$name"/{results.json,*.png} "$(dirname "$0")/results/$name"
+done

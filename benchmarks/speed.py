@@ -1,0 +1,114 @@
+"""Epochs, liftings, the cache and memory, on one thread, against TopoBench's recorded times.
+
+Run it on an idle machine. TopoBench's times (version 34bf444f, torch 2.13, the faster of two
+repeats) come from another machine, and are rescaled by the speed of one dense product on each.
+"""
+
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from common import HEAVY, LIGHT, record
+
+import coface
+from coface.data import Target, prepare
+from coface.data.cache import lifted
+
+#: TopoBench's seconds and the GFLOP/s measured beside them, on the heavy and the light setting.
+TOPOBENCH = {
+    "epoch airtnn": ((6.111, 90.4), (3.028, 88.4)),
+    "epoch airtnn-laplacian": ((5.421, 85.0), (2.744, 84.0)),
+    "epoch biscnn": ((8.784, 81.8), (2.492, 89.0)),
+    "epoch gcn": ((1.430, 85.2), (1.350, 81.3)),
+    "epoch polynormer": ((17.167, 87.0), (17.581, 85.2)),
+    "epoch mpsn": ((219.260, 85.5), (21.442, 84.8)),
+    "lift clique": ((146.482, 79.8), (43.245, 81.6)),
+    "lift cycle": ((78.763, 83.2), (31.564, 84.2)),
+    "open clique": ((15.228, 85.6), (5.556, 89.0)),
+    "open cycle": ((10.180, 85.0), (5.502, 88.4)),
+}
+
+
+def seconds(work: Callable[[], Any], repeats: int) -> float:
+    """Return the median time of some work, after one call that loads its kernels."""
+    times = []
+    for _ in range(1 + repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def train(model: str, preset: str, setting: str) -> dict[str, float]:
+    """Run five epochs in this process; return the median after the first, and the peak memory."""
+    with tempfile.TemporaryDirectory() as folder:
+        run = coface.train(f"graphuniverse:{setting}", folder, model, preset=preset, epochs=5)
+        times = run.metrics["history"]["seconds"][1:]
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {"seconds": statistics.median(times), "peak_mb": peak // 1024}
+
+
+def in_new_process(*arguments: str) -> dict[str, float]:
+    """Call `train` in a process of its own, whose memory is that run's alone."""
+    return json.loads(subprocess.check_output([sys.executable, __file__, *arguments]))
+
+
+def lift(name: str, setting: str) -> dict[str, float]:
+    """Time the lifting of 1,000 graphs into an empty cache."""
+    graphs = coface.Universe().load(setting).complex
+
+    def work() -> None:
+        with tempfile.TemporaryDirectory() as os.environ["COFACE_CACHE"]:
+            lifted(graphs, coface.Lifting(name))
+
+    before = os.environ.copy()
+    found = seconds(work, 5)
+    os.environ.clear()
+    os.environ.update(before)
+    return {"seconds": found}
+
+
+def open_cached(name: str, setting: str) -> dict[str, float]:
+    """Time all that precedes training: reading and checking the cache, splitting and coding."""
+
+    def work() -> None:
+        graphs = coface.Universe().load(setting)
+        prepare(graphs, Target.infer(graphs), coface.Lifting(name))
+
+    return {"seconds": seconds(work, 5)}
+
+
+def main() -> None:
+    """Measure every row."""
+    a, b, rows = torch.randn(6000, 64), torch.randn(64, 64), []
+    gflops = 2 * 6000 * 64 * 64 / seconds(lambda: a @ b, 800) / 1e9
+    for row, references in TOPOBENCH.items():
+        kind, name = row.split()
+        for setting, (theirs, their_gflops) in zip((HEAVY, LIGHT), references, strict=True):
+            if kind == "epoch":
+                ours = in_new_process(name, "published", setting)
+            else:
+                ours = (lift if kind == "lift" else open_cached)(name, setting)
+            rescaled = theirs * their_gflops / gflops
+            rows.append({"what": row, "setting": setting, "topobench": rescaled} | ours)
+            print(rows[-1], flush=True)
+    for setting in (HEAVY, LIGHT):
+        ours = in_new_process("belief", "small", setting)
+        rows.append({"what": "epoch belief (small)", "setting": setting, "topobench": None} | ours)
+    record("speed", {"gflops": gflops, "torch": torch.__version__, "rows": rows})
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    if sys.argv[1:]:
+        print(json.dumps(train(*sys.argv[1:])))
+    else:
+        main()
