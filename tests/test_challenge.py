@@ -263,7 +263,9 @@ def test_two_commands_give_predictions(tmp_path, capsys):
     assert out.read_text().startswith(
         "id,prediction,probability_ant,probability_bee,probability_cat\nn0,"
     )
-    capsys.readouterr()
+    assert command("predict", run, data, "--out", out) == 0
+    assert command("predict", run, data, "--out", data / "nodes.csv") == 1
+    assert "holds no predictions" in capsys.readouterr().err
     assert command("evaluate", run, data, "--json") == 0
     assert json.loads(capsys.readouterr().out)["accuracy"] == metrics["test"]["accuracy"]
 

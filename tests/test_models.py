@@ -230,6 +230,7 @@ def test_polynormer_in_pygs_form(global_layers):
             torch.ones(2, 8), torch.tensor([[0], [1]]), edge_weight=torch.ones(1)
         ),
         lambda: MPSN(4)([torch.ones(7, 4)], WHEEL),
+        lambda: coface.BeliefNetwork(Problem(features=1, outputs=2, level="graph")),
         lambda: configure("gnn"),
         lambda: configure("gcn", "best"),
         lambda: configure("gcn", widht=3),
@@ -238,8 +239,53 @@ def test_polynormer_in_pygs_form(global_layers):
         lambda: configure("gcn", "published", input_dropout=0.1),
         lambda: configure("airtnn-laplacian", snr_db=10),
         lambda: configure("math:pi"),
+        lambda: BiSCNN(4, top_upper=False)([torch.ones(1, 4)] * 3, [torch.eye(1)] * 5),
     ],
 )
 def test_invalid_arguments_say_what_was_expected(call):
     with pytest.raises((TypeError, ValueError), match="Expected"):
         call()
+
+
+@pytest.mark.parametrize("level", ["node", "graph", "edge"])
+@pytest.mark.parametrize(("name", "preset"), PRESETS)
+def test_the_plain_backend_agrees_and_keeps_to_its_device(name, preset, level):
+    config = configure(name, preset, width=8)
+    problem = Problem(features=3, outputs=4, level=level, regression=level == "graph")
+    model, x = config.build(problem).double(), torch.randn(14, 3).double()
+    complex = config.rule(Complex.batch([WHEEL, WHEEL]))
+
+    def gradients(backend):
+        torch.manual_seed(1)
+        with ops.backend(backend):
+            loss = model(x, complex).sin().sum()
+        return torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True)
+
+    assert_close(gradients("auto"), gradients("plain"))
+    # On the meta device, as on a GPU, a tensor that was left on the CPU is an error.
+    model.to("meta")(x.to("meta"), complex).sum().backward()
+
+
+@pytest.mark.parametrize("classes", [2, 200])
+@pytest.mark.parametrize("raw_features", [True, False])
+def test_beliefs_stay_bounded_at_a_hub(classes, raw_features):
+    config = configure("belief", layers=12, class_width=8, raw_features=raw_features)
+    model = config.build(Problem(features=3, outputs=classes))
+    for layer in model.layers:  # Couplings as strong as they can get.
+        nn.init.constant_(layer.messages.coupling.bias, 9)
+    stars = lifted(nx.disjoint_union(nx.star_graph(1000), nx.star_graph(1000)))
+    x = 5 * torch.randn(2, 3).repeat_interleave(1001, 0)
+    # A message lies within log(1e6) of zero, and a node trusts at most 1 / correlation of them.
+    tempered = model(x, stars).abs().max()
+    assert tempered < 14 / model.log_correlation[0].exp()
+    nn.init.constant_(model.log_correlation, -30)
+    assert model(x, stars).abs().max() > 3 * tempered
+
+
+def test_belief_treats_all_classes_alike():
+    model, order = coface.BeliefNetwork(Problem(features=3, outputs=5)).double(), torch.randperm(5)
+    x = torch.randn(7, 3).double()
+    expected = model(x, WHEEL)[:, order]
+    model.prior.weight.data = model.prior.weight.data[:, order]
+    model.classes.data = model.classes.data[order]
+    assert_close(model(x, WHEEL), expected)

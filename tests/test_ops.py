@@ -208,3 +208,8 @@ def test_mismatched_tensors_never_reach_a_kernel():
     ):
         with pytest.raises((TypeError, ValueError), match="Expected"):
             call()
+
+
+def test_formulas_that_differ_in_a_constant_get_their_own_kernels():
+    x = torch.ones(2, 3)
+    assert [ops.rowwise(lambda x: x * factor)(x).sum() for factor in (2, 3)] == [12, 18]  # noqa: B023

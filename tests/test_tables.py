@@ -1,6 +1,7 @@
 """Tables as people really save them."""
 
 import gzip
+import unicodedata
 import zipfile
 
 import duckdb
@@ -10,6 +11,7 @@ from samples import write
 
 import coface
 from coface.data import Categories, Target, prepare
+from coface.data.features import fit_features
 
 NODES = "id,size,kind,label\n007,1.5,été,a\n7,-2.25,NA,b\nNA,1200.0,été,a\nZoë,,NA,\n"
 EDGES = "source,target,weight\n007,7,0.5\nNA,7,2\nZoë,007,3\n"
@@ -55,6 +57,7 @@ VARIANTS = {
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
     "windows-1252": lambda text: text.encode("cp1252"),
+    "separate accents": lambda text: unicodedata.normalize("NFD", text),
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "upper-case header": header(str.upper),
     "spaces": lambda text: text.replace(",", " , "),
@@ -117,6 +120,7 @@ def test_parquet_vectors(tmp_path):
         ({"nodes": NODES.replace("kind", "Size")}, r"two columns named 'size'"),
         ({"edges": 'source,target,w\n7,NA,"1,234"\n'}, r"edges.csv, row 2.*decimals or thousands"),
         ({"graphs": "graph,label\ng,1\n"}, r"has no column 'graph'"),
+        ({"nodes": NODES + "Total,9,,\n"}, r"nodes.csv, row 6 looks like a row of totals"),
         ({"nodes": ""}, r"nodes.csv has no header"),
     ],
 )
@@ -194,3 +198,15 @@ def test_a_split_column_is_the_split_and_no_feature(tmp_path):
     _, split, coding = prepare(graphs, Target.infer(graphs), coface.Lifting())
     assert [np.flatnonzero(part.items).tolist() for part in split] == [[0, 1], [2], [3]]
     assert [feature.name for feature in coding.features] == ["x"]
+
+
+def test_letter_case_and_new_categories_at_prediction(tmp_path):
+    def graphs(*kinds):
+        nodes = "".join(f"{number},{kind}\n" for number, kind in enumerate(kinds))
+        return coface.read(write(tmp_path, nodes="id,kind\n" + nodes, edges="source,target\n"))
+
+    with pytest.warns(UserWarning, match="'CO' and 'Co'"):
+        (feature,) = fit_features(graphs(*["CO", "Co", "TRUE"] * 2), np.arange(1), "label")
+    with pytest.warns(UserWarning, match="1 values that did not repeat in training"):
+        inputs = feature.encode(graphs("Co", "True", "Xe", "CO"))
+    assert inputs.tolist() == [[0, 1, 0], [0, 0, 1], [0, 0, 0], [1, 0, 0]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -50,6 +51,14 @@ class Categories:
 
     def __getitem__(self, rows: Any) -> Categories:
         return Categories(self.codes[rows], self.names, self.guessed)
+
+    def warn_of_twins(self, where: str) -> None:
+        """Point out names that differ in letter case alone. They may be typos, or "Co" and "CO"."""
+        first: dict[str, str] = {}
+        for name in self.names:
+            if (twin := first.setdefault(name.lower(), name)) != name:
+                warnings.warn(f"{where} has {twin!r} and {name!r}: they stay apart.", stacklevel=2)
+                return
 
     def lookup(self, values: Iterable[Any], missing: Any) -> NDArray:
         """Return each row's entry of ``values``, which has one per name."""

@@ -53,6 +53,7 @@ class Feature:
                     f"{len(names)} most frequent of those that repeat are used as features.",
                     stacklevel=2,
                 )
+            column.warn_of_twins(f"The {unit} column {name!r}")
             return cls(unit=unit, name=name, categories=sorted(names))
         if column.ndim == 2:
             return cls(unit=unit, name=name, width=column.shape[1])
@@ -77,7 +78,7 @@ class Feature:
         if width != self.width:
             raise ValueError(f"{where} has {width or 1} values per row, not {self.width or 1}.")
         if self.categories is not None:
-            return _one_hot(column, self.categories)
+            return _one_hot(column, self.categories, where)
         if isinstance(column, Categories):
             values = column.lookup(map(number, column.names), np.nan)
             if (text := np.isnan(values) & (column.codes >= 0)).any():
@@ -99,13 +100,25 @@ class Feature:
         return inputs
 
 
-def _one_hot(column: Column, categories: list[str]) -> NDArray:
+def _one_hot(column: Column, categories: list[str], where: str) -> NDArray:
+    """Mark each row's category. A value that is none of them, in any letter case, marks nothing."""
     if isinstance(column, Categories):
-        places = {name: place for place, name in enumerate(categories)}
-        codes = column.lookup([places.get(name, -1) for name in column.names], -1)
-        return (codes[:, None] == np.arange(len(categories))).astype(np.float32)
-    # In this file every value of the text column happens to be a number.
-    return (column[:, None] == np.array([number(name) for name in categories])).astype(np.float32)
+        places = {
+            key: n for fold in (str.lower, str) for n, key in enumerate(map(fold, categories))
+        }
+        found = [places.get(name, places.get(name.lower(), -1)) for name in column.names]
+        marks, given = (
+            column.lookup(found, -1)[:, None] == np.arange(len(categories)),
+            column.codes >= 0,
+        )
+    else:  # In this file every value of the text column happens to be a number.
+        marks = column[:, None] == np.array([number(name) for name in categories])
+        given = ~np.isnan(column)
+    unknown = np.count_nonzero(given & ~marks.any(1))
+    if 0 < len(categories) < MAX_CATEGORIES and unknown > 0.01 * len(marks):
+        message = f"{where} has {unknown:,} values that did not repeat in training"
+        warnings.warn(f"{message}. They count as missing.", stacklevel=2)
+    return marks.astype(np.float32)
 
 
 def fit_features(graphs: Graphs, training: NDArray, label: str) -> list[Feature]:

@@ -97,6 +97,9 @@ class Target:
         level, _, kind = (task or "").rpartition("-")
         wanted = "edge" if level == "flow" else level
         units = [u for u, table in graphs.tables.items() if label in table and wanted in ("", u)]
+        units = [
+            unit for unit in units if getattr(graphs.tables[unit][label], "names", True)
+        ] or units[:1]
         if not units:
             columns = ", ".join(f"{u} {n!r}" for u, table in graphs.tables.items() for n in table)
             raise ValueError(
@@ -116,7 +119,9 @@ class Target:
         if kind == "regression" or (not kind and (found == "flow" or _is_quantity(column))):
             width = 1 if isinstance(column, Categories) or column.ndim == 1 else column.shape[1]
             return cls(level=found, column=label, classes=None, outputs=width)
-        names = sorted({_class_name(name) for name in _as_categories(column).names})
+        column = _as_categories(column)
+        column.warn_of_twins(f"The label column {label!r}")
+        names = sorted({_class_name(name) for name in column.names})
         if not any(np.isnan(number(name)) for name in names):
             names.sort(key=number)
         if not 2 <= len(names) <= MAX_CLASSES:

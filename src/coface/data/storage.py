@@ -17,13 +17,15 @@ from safetensors.numpy import save_file
 
 #: The version of every stored format. Raise it together with a migration for the older files.
 FORMAT = 1
+#: How the name of a file starts while it is being written.
+UNFINISHED = ".unfinished-"
 
 
 @contextlib.contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """Yield a temporary path that takes the place of ``path`` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{uuid.uuid4().hex}.{path.name}")
+    temporary = path.with_name(f"{UNFINISHED}{uuid.uuid4().hex}{path.suffix}")
     try:
         yield temporary
         if durable:

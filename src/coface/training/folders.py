@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from filelock import FileLock, Timeout
 
-from coface.data.storage import FORMAT, read_json, write_json
+from coface.data.storage import FORMAT, UNFINISHED, read_json, write_json
 
 DESCRIPTION = "experiment.json"
 _OUTPUTS = ("metrics.json", "results.json", "model.safetensors", "state.safetensors", "runs")
@@ -50,6 +50,8 @@ def claim(folder: Path, description: dict[str, Any], extensions: Extensions) -> 
             raise ValueError(f"{folder} holds another experiment: {clash}. Choose another folder.")
         if old != new:
             write_json(path, new)
+        for leftover in folder.glob(f"{UNFINISHED}*"):  # From a command that was killed.
+            leftover.unlink()
         yield
 
 

@@ -23,6 +23,11 @@ def as_text(value: str) -> str:
     return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
 
 
+def _holds_predictions(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b",prediction" in file.readline(4096)
+
+
 @dataclass
 class Predictions:
     """Columns of equal length: the ids, "prediction", and one "probability_CLASS" per class.
@@ -73,7 +78,12 @@ class Predictions:
         return cls(columns | dict(zip(names, values, strict=True)))
 
     def to_csv(self, path: str | Path) -> None:
-        """Write a UTF-8 CSV file, atomically. See `as_text` for cells that look like formulas."""
+        """Write a UTF-8 CSV file, atomically. It replaces earlier predictions, and nothing else.
+
+        See `as_text` for cells that look like formulas.
+        """
+        if Path(path).exists() and Path(path).stat().st_size and not _holds_predictions(Path(path)):
+            raise FileExistsError(f"{path} exists and holds no predictions. Choose another file.")
         cells = [
             column.astype(str) if column.dtype.kind in "fiu" else map(as_text, map(str, column))
             for column in self.columns.values()

@@ -1,6 +1,7 @@
 """Files in folders and in zip archives, and their text."""
 
 import gzip
+import unicodedata
 import zipfile
 from pathlib import Path
 
@@ -35,4 +36,5 @@ def read_text(file: Source) -> str:
     ).best()
     if match is None:
         raise ValueError(f"{file.name} is not text in UTF-8, UTF-16 or Windows-1252.")
-    return str(match).replace("\r\n", "\n").replace("\r", "\n")
+    # An accent typed as a character of its own must not make another id.
+    return unicodedata.normalize("NFC", str(match)).replace("\r\n", "\n").replace("\r", "\n")

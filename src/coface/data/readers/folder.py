@@ -2,18 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coface.data.columns import Categories, Column, Table
+from coface.data.columns import Categories, Column
 from coface.data.graphs import Graphs
 from coface.data.readers.files import Source, suffix
 from coface.data.readers.numbers import typed_columns
 from coface.data.readers.sheets import Sheet, database
 
 _KEYS = {"edges": ("source", "target"), "nodes": ("id",), "graphs": ("graph",)}
+
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 def find_tables(entries: Sequence[Source]) -> dict[str, Source]:
@@ -69,59 +70,55 @@ def _extended(column: Column, rows: int) -> Column:
     )
 
 
-def join(sheets: Mapping[str, Sheet], label: str) -> Graphs:
-    """Resolve the ids in loaded tables."""
-    edges, nodes, graphs = sheets["edges"], sheets.get("nodes"), sheets.get("graphs")
-    for role, sheet in sheets.items():
-        _check_keys(role, sheet)
-    several = any("graph" in sheet.columns for sheet in sheets.values())
-    for sheet in sheets.values():
-        if several and "graph" not in sheet.columns:
-            raise ValueError(f"{sheet.file} has no column 'graph', and another table has one.")
+def _cell(sheet: Sheet, key: str) -> str:
+    return f"{sheet.table}.{sheet.columns[key]}" if key in sheet.columns else "''"
 
-    def cell(sheet: Sheet, key: str) -> str:
-        return f"{sheet.table}.{sheet.columns[key]}" if key in sheet.columns else "''"
 
-    def run(query: str) -> dict[str, Any]:
-        return edges.connection.execute(query).fetchnumpy()
-
-    owner, ends = cell(edges, "graph"), [cell(edges, key) for key in _KEYS["edges"]]
+def _number_nodes(edges: Sheet, nodes: Sheet | None) -> tuple[NDArray, NDArray, NDArray]:
+    """Return each node's graph id and own id, and the edges' node numbers, ``[2, rows]``."""
+    run, owner = edges.connection.execute, _cell(edges, "graph")
+    ends = [_cell(edges, key) for key in _KEYS["edges"]]
     if nodes is None:
         listed = " UNION ".join(f"SELECT {owner} AS owner, {end} AS id FROM edges" for end in ends)
         # Numbers in their natural order, so that every format gives the same node numbers.
         order = "try_cast(owner AS BIGINT), owner, try_cast(id AS BIGINT), id"
         run(f"CREATE TABLE known AS FROM ({listed}) ORDER BY {order}")
     else:
-        keys = f"{cell(nodes, 'graph')} AS owner, {cell(nodes, 'id')} AS id"
+        keys = f"{_cell(nodes, 'graph')} AS owner, {_cell(nodes, 'id')} AS id"
         run(f"CREATE TABLE known AS SELECT {keys} FROM nodes ORDER BY rowid")
-    edge_index = []
-    for end in ends:
-        match = f"known.id = {end}" + f" AND known.owner = {owner}" * several
-        edge_index.append(edges.fetch("coalesce(known.rowid, -1)", f"LEFT JOIN known ON {match}"))
-    if (unknown := np.argwhere(np.stack(edge_index, 1) < 0)).size:
+    several = "graph" in edges.columns
+    joins = [f"LEFT JOIN known ON id = {end}" + f" AND owner = {owner}" * several for end in ends]
+    edge_index = np.stack([edges.fetch("coalesce(known.rowid, -1)", join) for join in joins])
+    known = run("SELECT owner, id FROM known ORDER BY rowid").fetchnumpy()
+    owners, ids = np.asarray(known["owner"]), np.asarray(known["id"])
+    if nodes is not None and (unknown := np.argwhere(edge_index.T < 0)).size:
         record, side = unknown[0]
-        place, node = edges.first(f"rowid = {record}", ends[side]) or ("", "")
-        within = " for that graph" * several
-        raise ValueError(f"{place}: the node {node!r} is not in {sheets['nodes'].file}{within}.")
-    known = run("SELECT owner, id FROM known ORDER BY rowid")
-    owners = Categories.of(
-        [*(graphs.fetch(cell(graphs, "graph")) if graphs else ()), *known["owner"]]
-    )
-    numbers: NDArray = owners.codes[len(owners) - len(known["id"]) :]
-    if graphs and (empty := np.setdiff1d(np.arange(len(owners.names)), numbers)).size:
+        node, within = edges.fetch(ends[side])[record], " for that graph" * several
         raise ValueError(
-            f"{graphs.place(empty[0])}: graph {owners.names[empty[0]]!r} has no nodes."
+            f"{edges.place(record)}: the node {node!r} is not in {nodes.file}{within}."
         )
-    tables: dict[str, Table] = {
-        role: typed_columns(sheet, (*_KEYS[role], "graph"), label) for role, sheet in sheets.items()
-    }
-    tables["graphs"] = {
-        n: _extended(c, len(owners.names)) for n, c in tables.get("graphs", {}).items()
-    }
-    return Graphs.build(
-        np.stack(edge_index),
-        numbers if several else len(numbers),
-        node_ids=np.asarray(known["id"]),
-        graph_ids=np.array(owners.names, object) if several else None,
-        **tables,
-    )
+    last = len(ids) - 1
+    if nodes is not None and last > 0 and ids[last].lower() in _TOTALS and last not in edge_index:
+        raise ValueError(f"{nodes.place(last)} looks like a row of totals, not a node. Delete it.")
+    return owners, ids, edge_index
+
+
+def join(sheets: Mapping[str, Sheet], label: str) -> Graphs:
+    """Resolve the ids in loaded tables, and type their other columns."""
+    several = any("graph" in sheet.columns for sheet in sheets.values())
+    for role, sheet in sheets.items():
+        _check_keys(role, sheet)
+        if several and "graph" not in sheet.columns:
+            raise ValueError(f"{sheet.file} has no column 'graph', and another table has one.")
+    owner_ids, ids, edge_index = _number_nodes(sheets["edges"], sheets.get("nodes"))
+    tables = {r: typed_columns(sheet, (*_KEYS[r], "graph"), label) for r, sheet in sheets.items()}
+    if not several:
+        return Graphs.build(edge_index, len(ids), node_ids=ids, **tables)
+    graphs = sheets.get("graphs")
+    listed = graphs.fetch(_cell(graphs, "graph")) if graphs else ()
+    named = Categories.of([*listed, *owner_ids])
+    owners, names = named.codes[len(listed) :], np.array(named.names, object)
+    if graphs and (empty := np.setdiff1d(np.arange(len(names)), owners)).size:
+        raise ValueError(f"{graphs.place(empty[0])}: graph {names[empty[0]]!r} has no nodes.")
+    tables["graphs"] = {n: _extended(c, len(names)) for n, c in tables.get("graphs", {}).items()}
+    return Graphs.build(edge_index, owners, node_ids=ids, graph_ids=names, **tables)

@@ -90,10 +90,7 @@ def typed_columns(sheet: Sheet, keys: tuple[str, ...], label: str) -> Table:
         if name not in options:
             return np.stack([np.ma.filled(row, np.nan) for row in sheet.fetch(cell)])
         if not options[name]:
-            # Spreadsheets write booleans in capitals, and other programs do not.
-            return sheet.categories(
-                f"if(lower({cell}) IN ('true', 'false'), lower({cell}), {cell})"
-            )
+            return sheet.categories(cell)
         plain = (usual if usual in options[name] else options[name][0]).plain(cell)
         if name == label:
             return sheet.categories(plain, guessed=True)

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
 
+import xxhash
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -22,6 +23,28 @@ class Slot(NamedTuple):
     source: Literal["own", "shared", "taken", "uniform", "normal"]
     #: Whether a row holds ``width`` numbers or one.
     wide: bool
+
+
+class _Recipe:
+    """Stands in for a tensor, and hashes what is done to it.
+
+    That identifies a formula by its arithmetic and its constants, wherever they were written.
+    """
+
+    def __init__(self, *steps: Any) -> None:
+        self.digest = xxhash.xxh3_128_hexdigest(repr(steps).encode())
+
+    def __repr__(self) -> str:
+        return self.digest
+
+
+def _recording(name: str) -> Callable[..., _Recipe]:
+    return lambda *args, **options: _Recipe(name, args, options)
+
+
+for _name, _method in vars(Row).items():
+    if callable(_method) and _name != "__init__":
+        setattr(_Recipe, _name, _recording(_name))
 
 
 def _read(
@@ -83,8 +106,9 @@ def formula_kernel(
 
         return types.none(types.intp, types.intp, types.intp, lanes, arrays), generate
 
-    def body(part: int, parts: int, lanes: int, rows: int, width: int, *arrays: Any) -> None:
+    def fused(part: int, parts: int, lanes: int, rows: int, width: int, *arrays: Any) -> None:
         for row in share(rows, part, parts):
             step(part, row, width, lanes, arrays)
 
-    return Kernel(body, formula, f"{slots} {wanted}")
+    recipe = formula(*(_Recipe(f"argument {number}") for number in range(len(slots))))
+    return Kernel(fused, f"{recipe} {slots} {wanted}")

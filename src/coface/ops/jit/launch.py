@@ -119,16 +119,12 @@ class Kernel:
     ----------
     body : callable
         Numba code that returns nothing.
-    source : callable, optional
-        The function that ``body`` was generated from, if it was.
     variant : str
-        What tells this body from others generated from ``source``.
+        For a generated body: all that determines it.
     """
 
-    def __init__(
-        self, body: Callable[..., None], source: Callable[..., Any] | None = None, variant: str = ""
-    ) -> None:
-        self._body, self._source, self._variant = helper(body), source or body, variant
+    def __init__(self, body: Callable[..., None], variant: str = "") -> None:
+        self._body, self._variant = helper(body), variant
         self._versions: dict[tuple[int, bool, Any], Any] = {}
 
     def __call__(self, parts: int, lanes: int, *args: Any) -> None:
@@ -146,10 +142,10 @@ class Kernel:
         run = FunctionType(_run.__code__, {**globals(), "_BODY": self._body, "_LANES": lanes})
         # Numba names cache files after the function. With one version per file, processes that
         # compile at the same time cannot mix up its index.
-        source = _source_digest(inspect.getfile(self._source))
-        version = f"{source} {self._source.__qualname__} {self._variant} {lanes} {parallel}"
+        source = _source_digest(inspect.getfile(self._body.py_func))
+        version = f"{source} {self._variant} {lanes} {parallel}"
         digest = xxhash.xxh64_hexdigest(f"{version} {signature}".encode())
-        run.__qualname__ = f"{self._source.__name__}_{digest}"
+        run.__qualname__ = f"{self._body.__name__}_{digest}"
         dispatcher = compiled(run, parallel=parallel)
         dispatcher.compile(signature)
         dispatcher.disable_compile()
