@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from common import HEAVY, HUBS, metrics, parser, record, run_all
+from common import metrics, parser, record, run_all
 
 import coface
 
-EPOCHS = 12
+EPOCHS, SETTING = 12, "h_mid__d_hi__pl_lo"
 AIRTNN = ("airtnn", "airtnn-laplacian")
 EVERY = (*AIRTNN, "biscnn", "polynormer")
 #: The settings that undo each departure, and the models that have it.
@@ -24,15 +24,13 @@ UNDO = {
 
 if __name__ == "__main__":
     args = parser(__doc__).parse_args()
-    keys = [(n, m, s) for n, (_, models) in UNDO.items() for m in models for s in (HUBS, HEAVY)]
-    train = partial(coface.train, epochs=EPOCHS, progress=False)
-    jobs = {
-        (n, m, s): partial(train, f"graphuniverse:{s}", args.out / n / m / s, m, **UNDO[n][0])
-        for n, m, s in keys
-    }
-    run_all(jobs, args.workers)
+    keys = [(name, model) for name, (_, models) in UNDO.items() for model in models]
+    train = partial(coface.train, f"graphuniverse:{SETTING}", epochs=EPOCHS, progress=False)
+    run_all(
+        {(n, m): partial(train, args.out / n / m, m, **UNDO[n][0]) for n, m in keys}, args.workers
+    )
     scores: dict = {}
-    for name, model, setting in keys:
-        accuracy = metrics(args.out / name / model / setting)["validation"]["accuracy"]
-        scores.setdefault(name, {}).setdefault(model, {})[setting] = round(accuracy, 4)
+    for name, model in keys:
+        accuracy = metrics(args.out / name / model)["validation"]["accuracy"]
+        scores.setdefault(name, {})[model] = round(accuracy, 4)
     record("departures", scores)

@@ -235,7 +235,6 @@ def test_polynormer_in_pygs_form(global_layers):
         lambda: configure("gcn", "best"),
         lambda: configure("gcn", widht=3),
         lambda: configure("gcn", width="wide"),
-        lambda: configure("gcn", structure="triangles"),
         lambda: configure("gcn", "published", input_dropout=0.1),
         lambda: configure("airtnn-laplacian", snr_db=10),
         lambda: configure("math:pi"),
@@ -289,3 +288,8 @@ def test_belief_treats_all_classes_alike():
     model.prior.weight.data = model.prior.weight.data[:, order]
     model.classes.data = model.classes.data[order]
     assert_close(model(x, WHEEL), expected)
+
+
+def test_belief_runs_on_a_graph_without_cells():
+    model = configure("belief", "small", max_rank=1).build(Problem(features=3, outputs=2))
+    assert model(torch.randn(7, 3), WHEEL.skeleton(1)).isfinite().all()

@@ -249,7 +249,8 @@ class BeliefConfig(ModelConfig):
         """Estimate, on the low side, the bytes of a training step on so many cells per rank."""
         if problem.level != "node" or problem.regression:
             return super().working_memory(cells, problem)
-        return 4 * self.layers * problem.outputs * (2 * self.class_width * cells[0] + 6 * cells[1])
+        per_class = 2 * self.class_width * cells[0] + 6 * cells[1] + 4 * problem.outputs
+        return 4 * self.layers * problem.outputs * per_class
 
     def backbone(self) -> nn.Module:
         """Return a new `ClassFreeBackbone`."""

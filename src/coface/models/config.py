@@ -74,8 +74,8 @@ class ModelConfig:
             checks.one_of(
                 get_args(ModelConfig.__annotations__[name]), **{name: getattr(self, name)}
             )
-        if self.rule.max_rank < 2 and self.structure == "triangles":
-            raise ValueError("Expected max_rank >= 2 with structure='triangles', got 1.")
+        if self.rule.max_rank < 2 and self.structure == "triangles":  # There are none to count.
+            object.__setattr__(self, "structure", "degree")
         if self.encoder == "graph_norm" and self.input_dropout:
             raise ValueError("Expected no input_dropout with encoder='graph_norm'.")
 

@@ -1,8 +1,8 @@
 """A user's own backbone, named as ``module:Class``."""
 
 import importlib
-import inspect
 import sys
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,7 +13,7 @@ from torch import nn
 from coface.models.config import TOPOBENCH, ModelConfig
 
 
-def module_file(name: str) -> Path:
+def _module_file(name: str) -> Path:
     """Return the file that ``module:Class`` or ``path/to/file.py:Class`` names in this folder."""
     location = name.rpartition(":")[0]
     relative = location if location.endswith(".py") else location.replace(".", "/") + ".py"
@@ -23,7 +23,7 @@ def module_file(name: str) -> Path:
 def import_backbone(name: str) -> type[nn.Module]:
     """Import ``module:Class`` or ``path/to/file.py:Class``. The working folder is searched too."""
     location, _, attribute = name.rpartition(":")
-    file = module_file(name)
+    file = _module_file(name)
     folder, module = (
         (file.parent, file.stem) if location.endswith(".py") else (Path.cwd(), location)
     )
@@ -41,11 +41,8 @@ def import_backbone(name: str) -> type[nn.Module]:
 
 def source_digest(name: str) -> str:
     """Return a hash of the file that defines a backbone: edited, it is another experiment."""
-    try:
-        source = inspect.getsource(sys.modules[import_backbone(name).__module__])
-    except (OSError, TypeError):  # Defined in a notebook or at the prompt.
-        return ""
-    return xxhash.xxh64_hexdigest(source.encode())
+    file = getattr(sys.modules[import_backbone(name).__module__], "__file__", None)
+    return xxhash.xxh64_hexdigest(Path(file).read_bytes()) if file else ""  # A notebook has none.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +57,15 @@ class CustomConfig(ModelConfig):
 
     target: str
     source: str = ""
+
+    def check_source(self, outside: Path) -> None:
+        """Refuse code that came with the run folder ``outside``, and warn if it was edited."""
+        if _module_file(self.target).is_relative_to(outside.resolve()):
+            raise ValueError(
+                f"coface runs no code from a run folder: move {self.target} out of it."
+            )
+        if source_digest(self.target) != self.source:
+            warnings.warn(f"The file of {self.target} has changed since training.", stacklevel=2)
 
     def backbone(self) -> nn.Module:
         """Return a new instance of the user's class."""

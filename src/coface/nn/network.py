@@ -152,7 +152,7 @@ class Network(Predictor):
     @property
     def target_deviation(self) -> Tensor | float:
         """The unit in which the training loss measures regression errors."""
-        return 1.0 if self.scale is None else self.scale.deviation
+        return 1.0 if self.scale is None else self.scale.deviation + (self.scale.deviation == 0)
 
     def embed(self, x: Tensor, complex: Complex, edge_x: Tensor | None = None) -> list[Tensor]:
         """Return what the head reads: one ``[cells, width]`` tensor per rank."""

@@ -121,9 +121,8 @@ class TargetScale(nn.Module):
         slopes = np.linalg.lstsq(n - n.mean(0), y - y.mean(0), rcond=1e-8)[0]
         rest = y - n @ slopes
         self.fit.copy_(torch.from_numpy(np.vstack([rest.mean(0), slopes])))
-        # An exact fit leaves only rounding errors, which are no scale to divide a loss by.
-        floor = np.where(y.std(0) > 0, 1e-5 * y.std(0), 1)
-        self.deviation.copy_(torch.from_numpy(np.maximum(rest.std(0), floor)))
+        # An exact fit leaves only rounding errors, and nothing for the network to add.
+        self.deviation.copy_(torch.from_numpy(rest.std(0) * (rest.std(0) > 1e-6 * y.std(0))))
 
     def forward(self, output: Tensor, complex: Complex) -> Tensor:
         """Map ``[items, outputs]`` to ``[items, outputs]``."""

@@ -17,7 +17,7 @@ from coface.data.links import candidate_pairs
 from coface.data.readers import read
 from coface.data.splits import part_of
 from coface.data.storage import read_json
-from coface.models.custom import CustomConfig, module_file
+from coface.models.custom import CustomConfig
 from coface.nn import Predictor, Problem
 from coface.training import loop
 from coface.training.checkpoints import load_weights
@@ -83,12 +83,8 @@ class Run:
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"{folder / DESCRIPTION} is damaged: {error}") from None
         config = experiment.config
-        if isinstance(config, CustomConfig) and module_file(config.target).is_relative_to(
-            folder.resolve()
-        ):
-            raise ValueError(
-                f"coface runs no code from a run folder: move {config.target} out of it."
-            )
+        if isinstance(config, CustomConfig):
+            config.check_source(outside=folder)
         device = find_device(device)
         with seeded(device, 0):
             model = config.build(problem).to(device).eval()
