@@ -48,9 +48,10 @@ def seconds(work: Callable[[], Any], repeats: int) -> float:
 
 
 def train(model: str, preset: str, setting: str) -> dict[str, float]:
-    """Run five epochs in this process; return the median after the first, and the peak memory."""
+    """Train in this process; return the median epoch after the first, and the peak memory."""
+    epochs = 3 if model in ("mpsn", "belief") else 5
     with tempfile.TemporaryDirectory() as folder:
-        run = coface.train(f"graphuniverse:{setting}", folder, model, preset=preset, epochs=5)
+        run = coface.train(f"graphuniverse:{setting}", folder, model, preset=preset, epochs=epochs)
         times = run.metrics["history"]["seconds"][1:]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {"seconds": statistics.median(times), "peak_mb": peak // 1024}

@@ -7,10 +7,12 @@ from common import HUBS, metrics, parser, record, run_all
 import coface
 from coface import Universe
 
-UNIVERSES = Universe(classes=12, features=8, seed=7), Universe(classes=30, features=24, seed=1234)
-SETTINGS = HUBS, "h_hi__d_lo__pl_hi"
+CASES = (
+    (Universe(classes=12, features=8, seed=7), "h_hi__d_lo__pl_hi"),
+    (Universe(classes=30, features=24, seed=1234), HUBS),
+)
 #: Only the belief network is cut short; its rivals train by the whole protocol.
-MODELS = {"belief": {"preset": "small", "epochs": 20}, "polynormer": {}, "gcn": {}}
+MODELS = {"belief": {"preset": "small", "epochs": 15}, "polynormer": {}, "gcn": {}}
 
 
 def run(universe: Universe, setting: str, folder: str, model: str) -> None:
@@ -20,12 +22,7 @@ def run(universe: Universe, setting: str, folder: str, model: str) -> None:
 
 if __name__ == "__main__":
     args = parser(__doc__).parse_args()
-    folders = {
-        (u, s, m): args.out / str(u.seed) / s / m
-        for u in UNIVERSES
-        for s in SETTINGS
-        for m in MODELS
-    }
+    folders = {(u, s, m): args.out / str(u.seed) / m for u, s in CASES for m in MODELS}
     run_all({key: partial(run, *key[:2], f, key[2]) for key, f in folders.items()}, args.workers)
     scores: dict = {}
     for (u, setting, model), folder in folders.items():

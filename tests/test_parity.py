@@ -70,11 +70,19 @@ def state_dict(z, name, ranks, level):
                 state[f"backbone.stacks.{r}.weights.{i}"] = weight
             if name == "mpsn":
                 linear(f"backbone.inputs.{r}", f"backbone.rank{r}.input")
-                for role in ("boundary", "coboundary", "lower", "upper", "update"):
-                    if f"{theirs}.{role}.fc1.W" in w:
-                        owner = f"{ours}.{r}" + ("" if role == "update" else f".messages.{role}")
-                        linear(f"{owner}.first", f"{theirs}.{role}.fc1")
-                        linear(f"{owner}.second", f"{theirs}.{role}.fc2")
+                sides = [("boundary", "lower")] * (r > 0) + [("coboundary", "upper")] * (r < 2)
+                networks = {"update": "update"}
+                for n, (pairs, triples) in enumerate(sides):
+                    networks |= {pairs: f"sides.{n}.pairs", triples: f"sides.{n}.triples"}
+                for role, owner in networks.items():
+                    linear(f"{ours}.{r}.{owner}.first", f"{theirs}.{role}.fc1")
+                    linear(f"{ours}.{r}.{owner}.second", f"{theirs}.{role}.fc2")
+                # They order the update's inputs by kind, and we by side.
+                key, order = (
+                    f"{ours}.{r}.update.first.weight",
+                    [0, 1, 3, 2, 4] if r == 1 else [0, 1, 2],
+                )
+                state[key] = np.vstack(np.array(np.split(state[key], len(order)))[order])
     if name == "polynormer":
         linear("backbone.input", "backbone.input")
         linear("backbone.output", "backbone.output")

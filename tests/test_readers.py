@@ -146,6 +146,16 @@ def test_graphml_and_gml_equal_the_object(tmp_path):
         coface.read(tmp_path / "a.graphml")
 
 
+def test_networkx_attributes():
+    graph = nx.Graph([("a", "b")])
+    graph.add_node("a", x=np.ones(2), y=1, mass=3, style={"fill": "red"})
+    graph.add_node("b", x=torch.zeros(2), y=0)
+    with pytest.warns(UserWarning, match="'style' is left out"):
+        columns = coface.read(graph).tables["node"]
+    assert (columns["x"].tolist(), columns["label"].names) == ([[1, 1], [0, 0]], ["1", "0"])
+    np.testing.assert_array_equal(columns["mass"], [3, np.nan])
+
+
 def test_scipy_and_matrix_market(tmp_path):
     matrix = sparse.coo_array(([2.0, 0.0, 3.0], ([0, 1, 3], [1, 2, 0])), shape=(5, 5))
     io.mmwrite(tmp_path / "a.mtx", matrix)

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 
 import coface
 from coface.complexes import find_edges
-from coface.data import Categories, Graphs, Target, prepare, storage
+from coface.data import Categories, Graphs, StoredSplit, Target, prepare, storage
 from coface.data.cache import cache_folder
 from coface.data.splits import deal
 from coface.training import TrainConfig, loop, metrics
@@ -89,7 +89,10 @@ def test_the_count_readout_learns_any_mix_of_counts(weights, tmp_path):
         sizes = [len(clique) for clique in nx.enumerate_all_cliques(graph)]
         return float(np.dot(weights, [sizes.count(size) for size in (2, 3, 4)]))
 
-    run = coface.train(random_graphs(label), tmp_path, max_rank=3, task="regression", epochs=2)
+    graphs = coface.read(random_graphs(label))
+    shuffled = np.random.default_rng(0).permutation(60)
+    graphs.splits = [StoredSplit("graph", *np.split(shuffled, [40, 50]))]
+    run = coface.train(graphs, tmp_path, max_rank=3, task="regression", epochs=2)
     larger = [nx.gnp_random_graph(30, 0.5, seed=seed) for seed in range(3)]
     np.testing.assert_allclose(
         run.predict(larger)["prediction"], list(map(label, larger)), rtol=1e-3

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -14,58 +15,91 @@ from coface.nn import Linear, checks
 from coface.ops import Sparse
 
 
-class Messages(nn.Module):
-    r"""The sum of a two-layer network's messages to each cell :math:`c`.
+class Route(NamedTuple):
+    """How a rank reaches the one below or above: ``links`` has a row per cell, a column per other.
 
-    .. math:: \sum_f F[h_c, h_f] \quad \text{or, with peers,} \quad \sum_{f, t} F[h_c, h_t, h_f]
-
-    :math:`f` runs over the cell's faces or cofaces, and :math:`t` over the other cells that share
-    :math:`f`. The first layer splits over its inputs and the second commutes with the sum, so both
-    are applied once per cell, and only an addition and a ReLU remain per message.
+    In a sparse graph most edges lie in no triangle. ``cells`` and ``others`` then select the rows
+    that take part, and ``links`` counts only those.
     """
 
-    def __init__(self, width: int, peers: bool) -> None:
-        super().__init__()
-        self.peers = peers
-        self.first, self.second = Linear((2 + peers) * width, width), Linear(width, width)
+    links: Sparse
+    cells: Sparse | None
+    others: Sparse | None
 
-    def forward(self, cells: Tensor, others: Tensor, links: Sparse) -> Tensor:
-        """Return ``[cells, width]``. ``links`` has a row per cell and a column per other."""
-        matrices = self.first.weight.split(cells.shape[1])
-        own, via = ops.linear(cells, matrices[0], self.first.bias), ops.linear(others, matrices[-1])
-        if self.peers:
-            summed = ops.triple_messages(own, ops.linear(cells, matrices[1]), via, links)
-            counts = links.magnitudes(links.T.counts - 1.0)
-        else:
-            summed, counts = ops.pair_messages(own, via, links), links.counts
-        assert self.second.bias is not None
-        weight = torch.cat([self.second.weight, self.second.bias[None]])
-        return ops.linear([summed, ops.constant(counts, summed)], weight)
+
+def _without_empty_rows(links: Sparse) -> tuple[Sparse, Sparse | None]:
+    """Return the matrix without its empty rows and the selection of the others, if that pays."""
+    used, rows = np.flatnonzero(links.counts).astype(np.int32), links.shape[0]
+    if len(used) > 0.8 * rows:
+        return links, None
+    ptr = np.append(links.ptr[used], links.ptr[-1])
+    return Sparse(ptr, links.index, links.weight, links.num_columns), Sparse.select(
+        ops.Index(used, rows)
+    )
+
+
+class Perceptron(nn.Module):
+    """The weights of a two-layer network on ``inputs`` blocks of ``width`` columns."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.first, self.second = Linear(inputs * width, width), Linear(width, width)
+
+
+class Messages(nn.Module):
+    r"""The two sums of messages to each cell :math:`c` through its faces, or through its cofaces.
+
+    .. math:: \sum_f F_2[h_c, h_f] \quad \text{and} \quad \sum_{f, t} F_3[h_c, h_t, h_f]
+
+    :math:`t` runs over the other cells that share :math:`f`. A network's first layer splits over
+    its inputs, and its second commutes with the sum. That leaves an add and a ReLU per message.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.pairs: Any = Perceptron(2, width)
+        self.triples: Any = Perceptron(3, width)
+
+    def forward(
+        self, cells: Tensor, others: Tensor, route: Route, then: Tensor, start: Tensor
+    ) -> Tensor:
+        """Return ``start`` plus both sums, side by side, times ``then``: ``[cells, width]``."""
+        links, width, networks = route.links, cells.shape[1], (self.pairs, self.triples)
+        cells = cells if route.cells is None else ops.shift(cells, route.cells)
+        others = others if route.others is None else ops.shift(others, route.others)
+        (own, direct), (mine, peer, via) = (net.first.weight.split(width) for net in networks)
+        own, mine, peer = ops.linear(cells, torch.cat([own, mine, peer], 1), outputs=3)
+        biases = torch.cat([net.first.bias for net in networks])
+        direct, via = ops.linear(others, torch.cat([direct, via], 1), biases, outputs=2)
+        sums = ops.pair_messages(own, direct, links), ops.triple_messages(mine, peer, via, links)
+        # Each message carries its second layer's bias, so the numbers of messages are inputs too.
+        counts = np.column_stack([links.counts, links.magnitudes(links.T.counts - 1.0)])
+        then = then.view(2, width, width)
+        matrices = torch.stack([net.second.weight for net in networks]) @ then
+        biases = torch.stack([net.second.bias for net in networks])[:, None] @ then
+        weight = torch.cat([matrices.flatten(0, 1), biases[:, 0]])
+        inputs = *sums, torch.from_numpy(counts).to(weight)
+        if route.cells is None:
+            return ops.linear(inputs, weight, start)
+        return ops.shift(ops.linear(inputs, weight), route.cells.T) + start
 
 
 class RankUpdate(nn.Module):
-    """One layer's update of one rank, from its boundary, coboundary, lower and upper messages."""
+    """One layer's update of one rank: a two-layer network on each cell and its `Messages`."""
 
-    def __init__(self, width: int, rank: int, ranks: int) -> None:
+    def __init__(self, width: int, sides: int) -> None:
         super().__init__()
-        below, above = rank > 0, rank < ranks - 1
-        roles = {"boundary": below, "coboundary": above, "lower": below, "upper": above}
-        self.rank = rank
-        self.messages = nn.ModuleDict(
-            {role: Messages(width, role in ("lower", "upper")) for role in roles if roles[role]}
-        )
-        self.first = Linear((1 + len(self.messages)) * width, width, relu=True)
-        self.second = Linear(width, width)
+        self.sides = nn.ModuleList(Messages(width) for _ in range(sides))
+        self.update = Perceptron(1 + 2 * sides, width)
 
-    def forward(self, h: Sequence[Tensor], complex: Complex) -> Tensor:
-        """Return this rank's new ``[cells, width]``, from the old values of all ranks."""
-        r, sums = self.rank, []
-        for role, messages in self.messages.items():
-            if role in ("boundary", "lower"):
-                sums.append(messages(h[r], h[r - 1], complex.coboundary(r, signed=False)))
-            else:
-                sums.append(messages(h[r], h[r + 1], complex.boundary(r + 1, signed=False)))
-        return self.second(self.first(h[r], *sums))
+    def forward(self, cells: Tensor, adjacent: Sequence[tuple[Tensor, Route]]) -> Tensor:
+        """Return the new ``[cells, width]``, given the ranks below and above and their routes."""
+        width, first = cells.shape[1], self.update.first
+        own, *later = first.weight.split([width] + [2 * width] * len(self.sides))
+        hidden = first.bias
+        for messages, (others, route), then in zip(self.sides, adjacent, later, strict=True):
+            hidden = messages(cells, others, route, then, hidden)
+        return self.update.second(ops.linear(cells, own, hidden, relu=True))
 
 
 class MPSN(nn.Module):
@@ -85,10 +119,11 @@ class MPSN(nn.Module):
 
     def __init__(self, width: int, *, ranks: int = 3, layers: int = 2) -> None:
         super().__init__()
-        checks.at_least(1, width=width, ranks=ranks, layers=layers)
+        checks.at_least(1, width=width, layers=layers)
+        checks.at_least(2, ranks=ranks)
         self.inputs = nn.ModuleList(Linear(width, width) for _ in range(ranks))
         self.layers: Any = nn.ModuleList(
-            nn.ModuleList(RankUpdate(width, rank, ranks) for rank in range(ranks))
+            nn.ModuleList(RankUpdate(width, (r > 0) + (r < ranks - 1)) for r in range(ranks))
             for _ in range(layers)
         )
 
@@ -99,8 +134,16 @@ class MPSN(nn.Module):
                 f"Expected features for {len(self.inputs)} ranks, got {len(features)}."
             )
         h = [project(x) for project, x in zip(self.inputs, features, strict=True)]
+        routes: list[dict[int, Route]] = [{} for _ in h]
+        for rank in range(1, len(h)):
+            links, used = _without_empty_rows(complex.boundary(rank, signed=False))
+            routes[rank - 1][rank] = Route(links, used, None)
+            routes[rank][rank - 1] = Route(links.T, None, used)
         for layer in self.layers:
-            h = [update(h, complex) for update in layer]
+            h = [
+                update(x, [(h[other], route) for other, route in reached.items()])
+                for update, x, reached in zip(layer, h, routes, strict=True)
+            ]
         return h
 
 

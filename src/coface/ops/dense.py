@@ -14,7 +14,7 @@ from torch.autograd.function import once_differentiable
 from coface.ops.backends import Op, check_alike
 from coface.ops.jit import parts_for
 from coface.ops.jit.launch import as_array
-from coface.ops.jit.matmul import add_grams, product_lanes, rows_times
+from coface.ops.jit.matmul import add_grams, block_grams, block_products, product_lanes, rows_times
 from coface.ops.segments import Segments
 
 
@@ -80,19 +80,31 @@ def segment_gram(a: Tensor, b: Tensor, segments: Segments) -> Tensor:
     return torch.stack([torch.einsum("nhk,nhm->hkm", left, right) for left, right in blocks])
 
 
-def _repeated(start: NDArray, shape: tuple[int, ...]) -> NDArray:
-    """View one row as an array of ``shape``. Numba types a `numpy.broadcast_to` as read-only."""
-    return np.ndarray(shape, start.dtype, start, strides=(0, 0, start.itemsize))
+def _repeated(row: NDArray, count: int) -> NDArray:
+    """View one row ``count`` times. Numba would type a `numpy.broadcast_to` as read-only."""
+    return np.ndarray((count, len(row)), row.dtype, row, strides=(0, row.itemsize))
 
 
-def _multiply(
-    offsets: NDArray, a: NDArray, b: NDArray, start: NDArray | None, floor: float, out: NDArray
-) -> None:
-    width = out.shape[2]
-    start = np.zeros(width, out.dtype) if start is None else start
-    start = _repeated(start, out.shape) if start.ndim == 1 else start
-    parts, lanes = parts_for(a.size * width // 16), product_lanes(width, out.itemsize)
-    rows_times(parts, lanes, offsets, a, b, start, floor, out)
+def _padded(blocks: list[NDArray]) -> list[NDArray]:
+    """Lengthen a list to a multiple of four, as each length is a kernel to compile."""
+    return blocks + blocks[:1] * (-len(blocks) % 4)
+
+
+def _products(
+    inputs: list[NDArray], weight: Tensor, bias: Tensor | None, floor: float, spans: list[range]
+) -> list[Tensor]:
+    """Return the columns ``spans`` of ``maximum(hstack(inputs) @ weight + bias, floor)``."""
+    rows, matrix = len(inputs[0]), as_array(weight)
+    start = np.zeros(matrix.shape[1], matrix.dtype) if bias is None else as_array(bias)
+    results = [weight.new_empty(rows, len(span)) for span in spans]
+    block_products(
+        parts_for(rows * matrix.size // 16),
+        product_lanes(max(map(len, spans)), matrix.itemsize),
+        *(len(inputs), np.array([span.start for span in spans]), matrix),
+        *(_repeated(start, rows) if start.ndim == 1 else start, floor),
+        *_padded(inputs + [result.numpy() for result in results]),
+    )
+    return results
 
 
 def _grams(offsets: NDArray, a: NDArray, b: NDArray, like: Tensor) -> Tensor:
@@ -112,70 +124,51 @@ def _grams(offsets: NDArray, a: NDArray, b: NDArray, like: Tensor) -> Tensor:
     return like.new_zeros(count, *sums.shape[1:]).index_add_(0, torch.from_numpy(owners), sums)
 
 
-def _spans(widths: Sequence[int]) -> list[slice]:
-    return [slice(*ends) for ends in itertools.pairwise([0, *itertools.accumulate(widths)])]
-
-
-def _sum_of_products(
-    blocks: Sequence[NDArray], weight: NDArray, start: NDArray | None, relu: bool, like: Tensor
-) -> Tensor:
-    result = like.new_empty(len(blocks[0]), weight.shape[1])
-    out, whole = result.numpy()[:, None], np.array([0, len(blocks[0])], np.int32)
-    spans = _spans([block.shape[2] for block in blocks])
-    for block, span in zip(blocks, spans, strict=True):
-        floor = 0.0 if relu and span is spans[-1] else -math.inf
-        _multiply(whole, block, weight[None, None, span], start, floor, out)
-        start = out
-    return result
-
-
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, weight: Tensor, bias: Tensor | None, relu: bool, outputs: int, *inputs: Tensor
     ) -> tuple[Tensor, ...]:
-        blocks, matrix = [as_array(x)[:, None] for x in inputs], as_array(weight)
-        start = None if bias is None else as_array(bias if bias.ndim == 1 else bias[:, None])
-        results = tuple(
-            _sum_of_products(
-                blocks, matrix[:, span], None if start is None else start[..., span], relu, weight
-            )
-            for span in _spans([weight.shape[1] // outputs] * outputs)
-        )
+        width, floor = weight.shape[1] // outputs, 0.0 if relu else -math.inf
+        spans = [range(n * width, (n + 1) * width) for n in range(outputs)]
+        results = _products(list(map(as_array, inputs)), weight, bias, floor, spans)
         ctx.count, ctx.shared_bias = len(inputs), bias is not None and bias.ndim == 1
         ctx.save_for_backward(weight, *inputs, *(results if relu else ()))
-        return results
+        return tuple(results)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        weight, *saved = ctx.saved_tensors
+        (weight, *saved), needed = ctx.saved_tensors, ctx.needs_input_grad[4:]
         inputs, results = saved[: ctx.count], saved[ctx.count :]
         if results:
-            relu_backward = torch.ops.aten.threshold_backward
+            relu_backward = torch.ops.aten.threshold_backward.default
             gradients = tuple(map(relu_backward, gradients, results, itertools.repeat(0)))
-        blocks = [as_array(gradient)[:, None] for gradient in gradients]
-        for_weight = for_bias = None
-        if ctx.needs_input_grad[0]:
-            whole = np.array([0, len(blocks[0])], np.int32)
-            grams = [
-                _joined([_grams(whole, as_array(x)[:, None], g, weight) for g in blocks], 3)
-                for x in inputs
-            ]
-            for_weight = _joined(grams, 2).view(weight.shape)
-        if ctx.needs_input_grad[1]:
-            for_bias = _joined([g.sum(0) if ctx.shared_bias else g for g in gradients], -1)
-        needed, spans = ctx.needs_input_grad[4:], _spans([x.shape[1] for x in inputs])
-        transposed = weight.t().contiguous().numpy() if any(needed) else None
-        for_inputs = [
-            _sum_of_products(blocks, transposed[:, span], None, False, weight) if needs else None  # type: ignore[index]
-            for span, needs in zip(spans, needed, strict=True)
-        ]
-        return for_weight, for_bias, None, None, *for_inputs
-
-
-def _joined(blocks: list[Tensor], dim: int) -> Tensor:
-    return blocks[0] if len(blocks) == 1 else torch.cat(blocks, dim)
+        incoming = list(map(as_array, gradients))
+        blocks, (rows, width) = [*map(as_array, inputs), *incoming], incoming[0].shape
+        parts, lanes = (
+            parts_for(rows * weight.numel() // 16),
+            product_lanes(width, blocks[0].itemsize),
+        )
+        sums = weight.new_zeros(parts, weight.shape[0] + 1, weight.shape[1])
+        block_grams(parts, lanes, ctx.count, len(blocks), sums, *_padded(blocks))
+        sums, for_bias = sums[0] if parts == 1 else sums.sum(0), None
+        if ctx.shared_bias:
+            for_bias = sums[-1]
+        elif ctx.needs_input_grad[1]:
+            for_bias = gradients[0] if len(gradients) == 1 else torch.cat(gradients, 1)
+        ends = itertools.pairwise([0, *itertools.accumulate(x.shape[1] for x in inputs)])
+        spans = list(itertools.compress(itertools.starmap(range, ends), needed))
+        found = iter(
+            _products(incoming, weight.t().contiguous(), None, -math.inf, spans) if spans else ()
+        )
+        return (
+            sums[:-1],
+            for_bias,
+            None,
+            None,
+            *(next(found) if wanted else None for wanted in needed),
+        )
 
 
 class _SegmentMatmul(torch.autograd.Function):
@@ -184,7 +177,10 @@ class _SegmentMatmul(torch.autograd.Function):
         ctx.segments = segments
         ctx.save_for_backward(x, matrices)
         out = x.new_empty(*x.shape[:2], matrices.shape[3])
-        _multiply(segments.offsets, as_array(x), as_array(matrices), None, -math.inf, out.numpy())
+        width, a = out.shape[2], as_array(x)
+        parts, lanes = parts_for(a.size * width // 16), product_lanes(width, a.itemsize)
+        zeros = _repeated(np.zeros(width, a.dtype), len(a))
+        rows_times(parts, lanes, segments.offsets, a, matrices, zeros, out)
         return out
 
     @staticmethod

@@ -168,7 +168,9 @@ def train_run(
         training = replace(training, monitor="loss")  # One class alone has no ROC curve.
     with seeded(device, experiment.seed, INITIALISATION):
         model = config.build(problem).to(device)
-    model.calibrate(data.targets[split.train.items], data.complex.sizes[split.train.graphs])
+    # The mask lists the targets by graph number, and so must the sizes.
+    sizes = data.complex.sizes[np.sort(split.train.graphs)]
+    model.calibrate(data.targets[split.train.items], sizes)
     run = Run(out, experiment, coding, model, graphs.digest)
     with claim(out, run.description(), MORE_EPOCHS):
         if (out / METRICS).exists():

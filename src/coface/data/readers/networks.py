@@ -1,9 +1,11 @@
 """NetworkX graphs, and the file formats that NetworkX reads."""
 
+import contextlib
 import io
 import math
 import re
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -16,17 +18,21 @@ from coface.data.columns import Categories, Column, Table
 from coface.data.graphs import Graphs
 from coface.data.readers.files import read_bytes, read_text
 
+_ABOUT_FILE = ("name", "node_default", "edge_default")
+
 
 def _column(name: str, values: list[Any], is_label: bool) -> Column | None:
-    """Type one attribute. Nested records, such as drawing styles, are no column."""
+    """Type one attribute, unless it is nested, as drawing styles are."""
     values = [value.tolist() if hasattr(value, "tolist") else value for value in values]
     present = [value for value in values if value is not None]
-    if any(isinstance(value, Mapping) for value in present):
+    if any(isinstance(value, Collection) and not isinstance(value, str) for value in present):
+        with contextlib.suppress(TypeError, ValueError):
+            return np.array(values, np.float32).reshape(len(values), -1)
+        message = (
+            f"The attribute {name!r} is left out: it is not a vector of one length everywhere."
+        )
+        warnings.warn(message, stacklevel=2)
         return None
-    if all(isinstance(value, list | tuple) for value in present):
-        if len(present) < len(values) or len({len(value) for value in present}) > 1:
-            raise ValueError(f"expected a vector of one length in every {name!r} attribute.")
-        return np.array(values, np.float32).reshape(len(values), -1)
     if is_label:
         known = [None if isinstance(v, float) and math.isnan(v) else v for v in values]
         return Categories.of(known, guessed=True)
@@ -65,7 +71,9 @@ def from_networkx(graphs: Sequence[Any], label: str) -> Graphs:
             ends.append((numbers[u], numbers[v]))
             edges.append(defaults[1] | record)
     several = len(graphs) > 1
-    about = [{key: value for key, value in g.graph.items() if key != "name"} for g in graphs]
+    about = [
+        {key: value for key, value in g.graph.items() if key not in _ABOUT_FILE} for g in graphs
+    ]
     return Graphs.build(
         np.array(ends, np.int64).reshape(-1, 2).T,
         np.arange(len(graphs)).repeat([len(graph) for graph in graphs]),

@@ -113,7 +113,7 @@ class Kernel:
     """A function ``body(part, parts, lanes, *args)``, called as ``kernel(parts, lanes, *args)``.
 
     Each of ``parts`` threads runs the body once, with its own ``part``. Tensors arrive as arrays.
-    The last argument is an output, and its dtype selects the compiled version.
+    The last argument is an array, and its dtype selects the compiled version.
 
     Parameters
     ----------
@@ -125,12 +125,12 @@ class Kernel:
 
     def __init__(self, body: Callable[..., None], variant: str = "") -> None:
         self._body, self._variant = helper(body), variant
-        self._versions: dict[tuple[int, bool, Any], Any] = {}
+        self._versions: dict[tuple[int, bool, Any, int], Any] = {}
 
     def __call__(self, parts: int, lanes: int, *args: Any) -> None:
         """Run the body on ``parts`` threads."""
         arrays = tuple([as_array(arg) for arg in args])
-        key = (lanes, parts > 1, arrays[-1].dtype)
+        key = (lanes, parts > 1, arrays[-1].dtype, len(arrays))
         if parts > 1:
             _use_threads(parts)
         if key not in self._versions:

@@ -61,6 +61,58 @@ def add_product(
 
 
 @Kernel
+def block_products(
+    part: int,
+    parts: int,
+    lanes: int,
+    count: int,
+    columns: NDArray,
+    weight: NDArray,
+    start: NDArray,
+    floor: float,
+    *blocks: NDArray,
+) -> None:
+    """Compute ``maximum(start + hstack(blocks[:count]) @ weight, floor)``.
+
+    The blocks after those receive the result's columns, from each of ``columns`` onwards.
+    """
+    mine = share(len(blocks[0]), part, parts)
+    for first in range(mine.start, mine.stop, _BLOCK):
+        rows = slice(first, min(first + _BLOCK, mine.stop))
+        for j in range(len(columns)):
+            out, depth = blocks[count + j][rows], 0
+            span = slice(columns[j], columns[j] + out.shape[1])
+            for i in range(count):
+                x, sums = blocks[i][rows], out if i else start[rows, span]
+                matrix, depth = weight[depth : depth + x.shape[1], span], depth + x.shape[1]
+                add_product(
+                    lanes, x, False, matrix, sums, floor if i == count - 1 else -np.inf, out
+                )
+
+
+@Kernel
+def block_grams(
+    part: int, parts: int, lanes: int, count: int, total: int, out: NDArray, *blocks: NDArray
+) -> None:
+    """Add ``hstack([*blocks[:count], ones]).T @ hstack(blocks[count:total])`` to ``out[part]``."""
+    mine, sums = share(len(blocks[0]), part, parts), out[part]
+    for first in range(mine.start, mine.stop, _BLOCK):
+        rows, left = slice(first, min(first + _BLOCK, mine.stop)), 0
+        for j in range(count, total):
+            b, depth = blocks[j][rows], 0
+            target, left = sums[:, left : left + b.shape[1]], left + b.shape[1]
+            for i in range(count):
+                a = blocks[i][rows]
+                block, depth = target[depth : depth + a.shape[1]], depth + a.shape[1]
+                add_product(lanes, a, True, b, block, -np.inf, block)
+            for column in range(0, b.shape[1], lanes):
+                added = load(target, depth, column, lanes)
+                for row in range(len(b)):
+                    added += load(b, row, column, lanes)
+                store(target, depth, column, added)
+
+
+@Kernel
 def rows_times(
     part: int,
     parts: int,
@@ -68,20 +120,17 @@ def rows_times(
     offsets: NDArray,
     a: NDArray,
     b: NDArray,
-    start: NDArray,
-    floor: float,
+    zeros: NDArray,
     out: NDArray,
 ) -> None:
-    """Set ``out[i, h] = maximum(start[i, h] + a[i, h] @ b[segment of i, h], floor)``."""
+    """Set ``out[i, h] = a[i, h] @ b[segment of i, h]``."""
     mine = share(len(a), part, parts)
     for segment in range(len(offsets) - 1):
         stop = min(offsets[segment + 1], mine.stop)
         for first in range(max(offsets[segment], mine.start), stop, _BLOCK):
             rows = slice(first, min(first + _BLOCK, stop))
             for h in range(a.shape[1]):
-                add_product(
-                    lanes, a[rows, h], False, b[segment, h], start[rows, h], floor, out[rows, h]
-                )
+                add_product(lanes, a[rows, h], False, b[segment, h], zeros, -np.inf, out[rows, h])
 
 
 @Kernel
