@@ -14,7 +14,7 @@ for name in "${@:-${all[@]}}"; do
   case $name in
     belief-small) options=(--preset small) ;;
     belief) options=("${four[@]}") ;;
-    belief-encoder) options=("${control[@]}" --preset small --set raw_features=false encoder=graph_norm) ;;
+    belief-encoder) options=("${control[@]}" --preset small --epochs 15 --set raw_features=false encoder=graph_norm) ;;
     airtnn-laplacian-18)
       options=("${two[@]}" --tasks community_detection --model airtnn-laplacian --preset published --set max_length=18) ;;
     belief-unfitted)

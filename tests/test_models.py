@@ -293,3 +293,11 @@ def test_belief_treats_all_classes_alike():
 def test_belief_runs_on_a_graph_without_cells():
     model = configure("belief", "small", max_rank=1).build(Problem(features=3, outputs=2))
     assert model(torch.randn(7, 3), WHEEL.skeleton(1)).isfinite().all()
+
+
+def test_the_belief_state_cannot_grow_from_layer_to_layer():
+    model = configure("belief", layers=40, class_width=8).build(Problem(features=3, outputs=4))
+    for layer in model.layers:
+        layer.update.weight.data *= 1000
+    model(torch.randn(7, 3), WHEEL).square().mean().sqrt().backward()
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())

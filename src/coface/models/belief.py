@@ -20,6 +20,8 @@ from coface.ops import Take
 
 # As in `Classifier`, these weights are stored divided by a gain, so that Adam moves them faster.
 _HIDDEN_GAIN, _UPDATE_GAIN = 2.0, 8.0
+#: Trained states stay under half of this root mean square. It stops growth from layer to layer.
+_LARGEST_STATE = 32.0
 
 
 def _linear(inputs: int, outputs: int, scale: float, **options: bool) -> Linear:
@@ -42,6 +44,11 @@ def _clues(belief: Tensor, votes: Tensor, evidence: Tensor, degree: Tensor) -> t
 @ops.rowwise
 def _class_summary(sums: Tensor, size: Tensor, nodes: Tensor) -> tuple[Tensor, ...]:
     return sums / (size + 0.5), (size / nodes + 0.003).log() + 3, 10 * size / nodes
+
+
+@ops.rowwise
+def _capped(state: Tensor) -> Tensor:
+    return state * (state.square().mean(-1, keepdim=True) / _LARGEST_STATE**2).clamp(1.0).rsqrt()
 
 
 class Beliefs(NamedTuple):
@@ -93,7 +100,7 @@ class BeliefLayer(nn.Module):
             self.readout,
             graphs,
         )
-        return Beliefs(state, score.view(nodes, classes), evidence, messages)
+        return Beliefs(_capped(state), score.view(nodes, classes), evidence, messages)
 
 
 class BeliefNetwork(Predictor):
