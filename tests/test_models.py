@@ -231,6 +231,7 @@ def test_polynormer_in_pygs_form(global_layers):
         ),
         lambda: MPSN(4)([torch.ones(7, 4)], WHEEL),
         lambda: coface.BeliefNetwork(Problem(features=1, outputs=2, level="graph")),
+        lambda: configure("belief", encoder_layers=1),
         lambda: configure("gnn"),
         lambda: configure("gcn", "best"),
         lambda: configure("gcn", widht=3),

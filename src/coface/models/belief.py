@@ -121,7 +121,8 @@ class BeliefNetwork(Predictor):
     encoder : nn.Module, optional
         Maps the features to ``encoded`` channels, which then give the prior and a term of the first
         state. Without one, the prior reads the features themselves.
-    encoded : int
+    encoded, encoder_layers : int
+        The latter adds a `ClassFreeLayer` stack, which lets the prior see the neighbours' features.
     dropout : float
         Applied to the encoder's output.
     """
@@ -135,6 +136,7 @@ class BeliefNetwork(Predictor):
         structure: Structure = "triangles",
         encoder: nn.Module | None = None,
         encoded: int = 0,
+        encoder_layers: int = 0,
         dropout: float = 0.0,
     ) -> None:
         super().__init__(problem)
@@ -144,6 +146,7 @@ class BeliefNetwork(Predictor):
                 "Expected node classes. `ClassFreeBackbone` serves the other problems."
             )
         self.structure, self.encoder, self.dropout = structure, encoder, Dropout(dropout)
+        self.refine = nn.ModuleList(ClassFreeLayer(encoded) for _ in range(encoder_layers))
         inputs = problem.features + problem.edge_features if encoder is None else encoded
         self.prior = Classifier(inputs, problem.outputs, scale=0.9)
         self.describe = _linear(STRUCTURE_WIDTH[structure] + 2 + encoded, 32, 1.0, relu=True)
@@ -165,7 +168,10 @@ class BeliefNetwork(Predictor):
         blocks = node_inputs(x, complex, edge_x, self.structure)
         features, described = blocks[: 1 + (edge_x is not None)], blocks[1 + (edge_x is not None) :]
         if self.encoder is not None:
-            features = [self.dropout(self.encoder(blocks, complex)[0])]
+            encoded = self.encoder(blocks, complex)[0]
+            for refine in self.refine:
+                encoded = refine(encoded, complex)
+            features = [self.dropout(encoded)]
             described += features
         prior = self.prior(*features)
         start = self.start(self.describe(*described, layout.standing[:, 1:], layout.mean_degree))
@@ -235,6 +241,8 @@ class BeliefConfig(ModelConfig):
         where nodes have no classes.
     raw_features : bool
         For node classes: skip the encoder.
+    encoder_layers : int
+        For node classes: follow the encoder with this many of `ClassFreeLayer`.
     """
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
@@ -243,14 +251,26 @@ class BeliefConfig(ModelConfig):
     }
     for_one_graph: ClassVar[dict[str, Any]] = ModelConfig.for_one_graph | {
         "raw_features": False,
-        "layers": 6,
+        "encoder_layers": 8,
+        "layers": 2,
         "learning_rate": 2e-3,
+    }
+    for_wide_features: ClassVar[dict[str, Any]] = ModelConfig.for_wide_features | {
+        "encoder_layers": 0,
+        "layers": 6,
     }
 
     structure: Structure = "triangles"
     class_width: int = 16
     layers: int = 10
     raw_features: bool = True
+    encoder_layers: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.at_least(0, encoder_layers=self.encoder_layers)
+        if self.raw_features and self.encoder_layers:
+            raise ValueError("Expected raw_features=false with encoder_layers.")
 
     def working_memory(self, cells: Sequence[int], problem: Problem) -> int:
         """Estimate, on the low side, the bytes of a training step on so many cells per rank."""
@@ -273,6 +293,7 @@ class BeliefConfig(ModelConfig):
             layers=self.layers,
             structure=self.structure,
             encoder=None if self.raw_features else self.build_encoder(problem, ranks=1),
+            encoder_layers=self.encoder_layers,
             encoded=0 if self.raw_features else self.width,
             dropout=self.output_dropout,
         )

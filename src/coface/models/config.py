@@ -52,6 +52,12 @@ class ModelConfig:
     presets: ClassVar[dict[str, dict[str, Any]]] = {"tuned": {}}
     #: How `coface.train` adapts the ``tuned`` preset, and its training, to a single graph.
     for_one_graph: ClassVar[dict[str, Any]] = {"encoder": "linear"}
+    #: And further, if its nodes have so many features that a model can overfit them.
+    for_wide_features: ClassVar[dict[str, Any]] = {
+        "input_dropout": 0.5,
+        "output_dropout": 0.3,
+        "weight_decay": 5e-4,
+    }
 
     width: int = 64
     lifting: LiftingName = "clique"

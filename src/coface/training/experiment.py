@@ -91,5 +91,5 @@ def defaults_for(graphs: Graphs, target: Target, model: str, preset: str) -> dic
     if preset == "tuned":
         settings |= config_class(model).for_one_graph
         if has_wide_features(graphs):
-            settings |= {"input_dropout": 0.5, "output_dropout": 0.3, "weight_decay": 5e-4}
+            settings |= config_class(model).for_wide_features
     return settings

@@ -15,7 +15,7 @@ from coface.data.readers import read
 from coface.data.storage import FORMAT, read_json, write_json
 from coface.nn import Problem
 from coface.training.checkpoints import save_weights
-from coface.training.experiment import DEFAULT_MODEL, Experiment, defaults_for
+from coface.training.experiment import DEFAULT_MODEL, Experiment, check_names, defaults_for
 from coface.training.folders import claim
 from coface.training.history import Epoch, History
 from coface.training.loop import INITIALISATION, fit
@@ -70,7 +70,7 @@ def train(
     **settings
         Fields of the model's config or of `TrainConfig`, such as ``width=32, epochs=50``.
     """
-    Experiment.create(model, preset, settings)  # Refuse a mistyped setting before any slow work.
+    check_names(model, settings)  # Refuse a mistyped setting before any slow work.
     graphs = read(data, label=label, task=task)
     target = Target.infer(graphs, task, label)
     experiment = Experiment.create(
