@@ -6,18 +6,22 @@ from numpy.typing import NDArray
 from coface.complexes import Complex, from_edges, with_polygons
 from coface.ops.jit import compiled
 
-#: Steps allowed to the search per face of ``max_size``. It can be long and still find few rings.
-_STEPS_PER_FACE = 3
+#: Steps allowed in one graph, per face of ``max_size``. A search can be long and find few rings.
+_STEPS_PER_FACE = 1
 
 
 def with_rings(graphs: Complex, max_length: int, max_size: int) -> Complex:
     """Add the chordless cycles of up to ``max_length`` nodes, or refuse if there are too many."""
     # A ring is found from its first node and never passes an earlier one. With the hubs first,
     # no search has to cross them.
-    order = np.lexsort((-graphs.neighbours.counts, graphs.segments(0).index.array))
+    owners = graphs.segments(0).index.array
+    order = np.lexsort((-graphs.neighbours.counts, owners))
     links = from_edges(order.argsort()[graphs.edges.T], graphs.offsets[0]).neighbours
-    budget = _STEPS_PER_FACE * max_size + 100 * len(links.index)
-    task, nothing = (links.ptr, links.index, max_length, max_size, budget), np.empty(0, np.int32)
+    budget = _STEPS_PER_FACE * max_size + 200 * int(graphs.sizes[:, 1].max(initial=0))
+    task, nothing = (
+        (links.ptr, links.index, owners, max_length, max_size, budget),
+        np.empty(0, np.int32),
+    )
     rings, size, steps = _search(*task, nothing, nothing)
     if size > max_size or steps > budget:
         limit = f"{max_size:,} faces in all" if size > max_size else f"{budget:,} search steps"
@@ -35,6 +39,7 @@ def with_rings(graphs: Complex, max_length: int, max_size: int) -> Complex:
 def _search(
     ptr: NDArray,
     index: NDArray,
+    owners: NDArray,
     max_length: int,
     room: int,
     budget: int,
@@ -48,6 +53,8 @@ def _search(
     path, cursor = np.empty(max_length, np.int32), np.empty(max_length, np.int32)
     rings = size = steps = 0
     for root in range(count):
+        if root and owners[root] != owners[root - 1]:
+            steps = 0
         for link in range(ptr[root], ptr[root + 1]):
             closes[index[link]] = root
         path[0], cursor[0], depth = root, ptr[root], 0
