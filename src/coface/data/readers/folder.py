@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -111,7 +112,9 @@ def join(sheets: Mapping[str, Sheet], label: str) -> Graphs:
         if several and "graph" not in sheet.columns:
             raise ValueError(f"{sheet.file} has no column 'graph', and another table has one.")
     owner_ids, ids, edge_index = _number_nodes(sheets["edges"], sheets.get("nodes"))
-    tables = {r: typed_columns(sheet, (*_KEYS[r], "graph"), label) for r, sheet in sheets.items()}
+    tables: dict[str, Any] = {
+        r: typed_columns(sheet, (*_KEYS[r], "graph"), label) for r, sheet in sheets.items()
+    }
     if not several:
         return Graphs.build(edge_index, len(ids), node_ids=ids, **tables)
     graphs = sheets.get("graphs")
