@@ -19,7 +19,8 @@ for name in "${@:-${all[@]}}"; do
       options=("${two[@]}" --tasks community_detection --model airtnn-laplacian --preset published --set max_length=18) ;;
     belief-unfitted)
       options=("${four[@]}" --tasks triangle_counting --preset small --epochs 20 --set readout=counts) ;;
-    *-raw) options=("${control[@]}" --model "${name%-raw}" --max-rank 2 --set encoder=linear structure=triangles) ;;
+    biscnn-tuned) options=("${four[@]}" --model biscnn --epochs 35) ;;
+    *-raw) options=("${control[@]}" --epochs 30 --model "${name%-raw}" --max-rank 2 --set encoder=linear structure=triangles) ;;
     *-published) options=("${two[@]}" --model "${name%-published}" --preset published) ;;
     *-tuned) options=("${four[@]}" --model "${name%-tuned}") ;;
   esac

@@ -26,7 +26,7 @@ def labelled(target: str) -> list[nx.Graph]:
 
 def run(target: str, readout: str, folder: str) -> None:
     """Train the small belief network."""
-    options = {"preset": "small", "max_rank": 3, "epochs": 60, "progress": False}
+    options = {"preset": "small", "max_rank": 3, "epochs": 40, "progress": False}
     coface.train(labelled(target), folder, "belief", task="regression", readout=readout, **options)
 
 

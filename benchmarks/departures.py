@@ -6,7 +6,7 @@ from common import metrics, parser, record, run_all
 
 import coface
 
-EPOCHS, SETTING = 10, "h_mid__d_hi__pl_lo"
+EPOCHS, SETTING = 8, "h_mid__d_hi__pl_lo"
 AIRTNN = ("airtnn", "airtnn-laplacian")
 EVERY = (*AIRTNN, "biscnn", "polynormer")
 #: The settings that undo each departure, and the models that have it.

@@ -364,3 +364,9 @@ def test_the_cache_is_never_stale_and_never_needed(tmp_path, monkeypatch):
 def test_a_step_that_cannot_fit_in_memory_is_refused(tmp_path):
     with pytest.raises(ValueError, match=r"needs about .* GB.*Lower max_rank"):
         coface.train(communities(), tmp_path, "biscnn", width=10**9)
+
+
+@pytest.mark.parametrize(("features", "model"), [(255, "belief"), (256, "gcn")])
+def test_the_default_model_follows_the_kind_of_data(features, model, tmp_path):
+    data = {"edge_index": [[0], [1]], "x": np.eye(20, features), "y": np.arange(20) % 2}
+    assert coface.train(data, tmp_path, epochs=1).metrics["model"] == model

@@ -31,8 +31,9 @@ class Model:
     Parameters
     ----------
     model
-        belief (the default), airtnn, airtnn-laplacian, biscnn, polynormer, gcn, mpsn, or
-        module:Class for a backbone of your own.
+        belief, airtnn, airtnn-laplacian, biscnn, polynormer, gcn, mpsn, or
+        module:Class for a backbone of your own. By default belief; on one graph with 256 features
+        or more, gcn.
     preset
         tuned, published or, for belief, small.
     epochs

@@ -76,6 +76,12 @@ def has_wide_features(graphs: Graphs) -> bool:
     )
 
 
+def default_model(graphs: Graphs, target: Target) -> str:
+    """Return the belief network, except for the kind of task where another model has beaten it."""
+    one_graph = graphs.complex.num_graphs == 1 and target.task == "node-classification"
+    return "gcn" if one_graph and has_wide_features(graphs) else DEFAULT_MODEL
+
+
 def defaults_for(graphs: Graphs, target: Target, model: str, preset: str) -> dict[str, Any]:
     """Return the settings in which a kind of data departs from the challenge's protocol."""
     if graphs.name.startswith("graphuniverse:"):

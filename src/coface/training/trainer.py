@@ -15,7 +15,13 @@ from coface.data.readers import read
 from coface.data.storage import FORMAT, read_json, write_json
 from coface.nn import Problem
 from coface.training.checkpoints import save_weights
-from coface.training.experiment import DEFAULT_MODEL, Experiment, check_names, defaults_for
+from coface.training.experiment import (
+    DEFAULT_MODEL,
+    Experiment,
+    check_names,
+    default_model,
+    defaults_for,
+)
 from coface.training.folders import claim
 from coface.training.history import Epoch, History
 from coface.training.loop import INITIALISATION, fit
@@ -30,7 +36,7 @@ MORE_EPOCHS = {"epochs": operator.le}
 def train(
     data: Any,
     out: str | Path,
-    model: str = DEFAULT_MODEL,
+    model: str | None = None,
     *,
     preset: str = "tuned",
     task: str | None = None,
@@ -52,8 +58,9 @@ def train(
     data : path, name or object
         Anything that `coface.read` reads.
     out : path
-    model : str
-        A name in `coface.models.MODELS`, or ``module:Class`` for a backbone of your own.
+    model : str, optional
+        A name in `coface.models.MODELS`, or ``module:Class`` for a backbone of your own. By
+        default "belief", or "gcn" for node classes in a single graph with 256 features or more.
     preset : str
     task : str, optional
         One of `coface.data.labels.TASKS`. By default it is inferred from the labels.
@@ -73,6 +80,7 @@ def train(
     check_names(model, settings)  # Refuse a mistyped setting before any slow work.
     graphs = read(data, label=label, task=task)
     target = Target.infer(graphs, task, label)
+    model = model or (DEFAULT_MODEL if preset == "small" else default_model(graphs, target))
     experiment = Experiment.create(
         model, preset, defaults_for(graphs, target, model, preset) | settings
     )
@@ -84,7 +92,7 @@ def train(
 def cross_validate(
     data: Any,
     out: str | Path,
-    model: str = DEFAULT_MODEL,
+    model: str | None = None,
     *,
     splits: Sequence[int] | None = None,
     folds: int | None = None,
