@@ -300,5 +300,6 @@ def test_the_belief_state_cannot_grow_from_layer_to_layer():
     model = configure("belief", layers=40, class_width=8).build(Problem(features=3, outputs=4))
     for layer in model.layers:
         layer.update.weight.data *= 1000
-    model(torch.randn(7, 3), WHEEL).square().mean().sqrt().backward()
+    with ops.backend("plain"):
+        model(torch.randn(7, 3), WHEEL).square().mean().sqrt().backward()
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())

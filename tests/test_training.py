@@ -370,3 +370,8 @@ def test_a_step_that_cannot_fit_in_memory_is_refused(tmp_path):
 def test_the_default_model_follows_the_kind_of_data(features, model, tmp_path):
     data = {"edge_index": [[0], [1]], "x": np.eye(20, features), "y": np.arange(20) % 2}
     assert coface.train(data, tmp_path, epochs=1).metrics["model"] == model
+
+
+def test_graph_classification_defaults_to_gcn(tmp_path):
+    graphs = random_graphs(lambda graph: len(graph) % 2)
+    assert coface.train(graphs, tmp_path, epochs=1).metrics["model"] == "gcn"

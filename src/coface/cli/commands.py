@@ -32,8 +32,8 @@ class Model:
     ----------
     model
         belief, airtnn, airtnn-laplacian, biscnn, polynormer, gcn, mpsn, or
-        module:Class for a backbone of your own. By default belief; on one graph with 256 features
-        or more, gcn.
+        module:Class for a backbone of your own. By default belief; `train` uses gcn for graph
+        classes, and for node classes in one graph with 256 features or more.
     preset
         tuned, published or, for belief, small.
     epochs

@@ -47,8 +47,15 @@ def _class_summary(sums: Tensor, size: Tensor, nodes: Tensor) -> tuple[Tensor, .
 
 
 @ops.rowwise
-def _capped(state: Tensor) -> Tensor:
+def _shrunk(state: Tensor) -> Tensor:
     return state * (state.square().mean(-1, keepdim=True) / _LARGEST_STATE**2).clamp(1.0).rsqrt()
+
+
+def _capped(state: Tensor) -> Tensor:
+    # On the CPU, seeing that no row is near the cap costs far less than applying it.
+    if state.is_cpu and state.numel() and max(map(abs, state.detach().aminmax())) < _LARGEST_STATE:
+        return state
+    return _shrunk(state)
 
 
 class Beliefs(NamedTuple):

@@ -77,9 +77,10 @@ def has_wide_features(graphs: Graphs) -> bool:
 
 
 def default_model(graphs: Graphs, target: Target) -> str:
-    """Return the belief network, except for the kind of task where another model has beaten it."""
+    """Return the belief network, except for the kinds of task where GCN has beaten it."""
     one_graph = graphs.complex.num_graphs == 1 and target.task == "node-classification"
-    return "gcn" if one_graph and has_wide_features(graphs) else DEFAULT_MODEL
+    beaten = target.task == "graph-classification" or (one_graph and has_wide_features(graphs))
+    return "gcn" if beaten else DEFAULT_MODEL
 
 
 def defaults_for(graphs: Graphs, target: Target, model: str, preset: str) -> dict[str, Any]:

@@ -60,7 +60,8 @@ def train(
     out : path
     model : str, optional
         A name in `coface.models.MODELS`, or ``module:Class`` for a backbone of your own. By
-        default "belief", or "gcn" for node classes in a single graph with 256 features or more.
+        default "belief", or "gcn" for graph classes and for node classes in a single graph with
+        256 features or more.
     preset : str
     task : str, optional
         One of `coface.data.labels.TASKS`. By default it is inferred from the labels.
