@@ -69,17 +69,18 @@ class Experiment:
         return cls(**{**values, "config": config, "training": training})
 
 
-def has_wide_features(graphs: Graphs) -> bool:
+def has_wide_features(graphs: Graphs, target: Target) -> bool:
     """Say whether the nodes have so many features, such as words, that a model can overfit them."""
-    return (
-        sum(np.prod(getattr(c, "shape", (1,))[1:]) for c in graphs.tables["node"].values()) >= 256
-    )
+    columns = (column for name, column in graphs.tables["node"].items() if name != target.column)
+    return sum(np.prod(getattr(column, "shape", (1,))[1:]) for column in columns) >= 256
 
 
 def default_model(graphs: Graphs, target: Target) -> str:
     """Return the belief network, except for the kinds of task where GCN has beaten it."""
     one_graph = graphs.complex.num_graphs == 1 and target.task == "node-classification"
-    beaten = target.task == "graph-classification" or (one_graph and has_wide_features(graphs))
+    beaten = target.task == "graph-classification" or (
+        one_graph and has_wide_features(graphs, target)
+    )
     return "gcn" if beaten else DEFAULT_MODEL
 
 
@@ -97,6 +98,6 @@ def defaults_for(graphs: Graphs, target: Target, model: str, preset: str) -> dic
     settings["learning_rate"] = 5e-3 if target.task == "node-classification" else 2e-3
     if preset == "tuned":
         settings |= config_class(model).for_one_graph
-        if has_wide_features(graphs):
+        if has_wide_features(graphs, target):
             settings |= config_class(model).for_wide_features
     return settings
