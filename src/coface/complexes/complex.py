@@ -40,6 +40,11 @@ class Faces(NamedTuple):
         return cls(ptr, faces.reshape(-1), np.tile(signs, count))
 
 
+def offsets_of(sizes: NDArray) -> NDArray:
+    """Return the `Complex.offsets` that go with `Complex.sizes`."""
+    return np.pad(sizes.cumsum(0, dtype=np.int32), ((1, 0), (0, 0))).T.copy()
+
+
 def _remembered(method: Method) -> Method:
     @functools.wraps(method)
     def remembering(self: Complex, *args: Any, **options: Any) -> Any:
@@ -274,7 +279,7 @@ class Complex:
         if len(ranks := {part.max_rank for part in complexes}) != 1:
             raise ValueError(f"Expected complexes of one max_rank, got {sorted(ranks)}.")
         sizes = np.concatenate([part.sizes for part in complexes])
-        offsets = np.pad(sizes.cumsum(0, dtype=np.int32), ((1, 0), (0, 0))).T.copy()
+        offsets = offsets_of(sizes)
         faces = []
         for r in range(ranks.pop()):
             ptrs, indices, signs = zip(*(part.faces[r] for part in complexes), strict=True)

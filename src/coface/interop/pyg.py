@@ -10,6 +10,7 @@ from torch_geometric.transforms import BaseTransform
 
 from coface import ops
 from coface.complexes import Complex, Faces, from_edges
+from coface.complexes.complex import offsets_of
 from coface.liftings import Lifting, LiftingName, lift_features
 from coface.liftings.lifting import MAX_SIZE
 
@@ -75,7 +76,7 @@ def to_complex(data: Data) -> Complex:
     if "num_cells" not in data:
         raise ValueError("Expected a graph with cells: apply the transform `Lift` first.")
     sizes = ops.as_indices(data.num_cells, None, "num_cells")
-    offsets = np.pad(sizes.cumsum(0, dtype=np.int32), ((1, 0), (0, 0))).T.copy()
+    offsets = offsets_of(sizes)
     faces = []
     for rank in range(1, len(offsets)):
         name = f"incidence_{rank}_index"

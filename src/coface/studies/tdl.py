@@ -17,7 +17,7 @@ from coface.studies.official import SCORES, SEEDS, Cell, results_json
 from coface.studies.runner import Runner
 from coface.training import Experiment
 from coface.training.experiment import DEFAULT_MODEL
-from coface.training.folders import claim
+from coface.training.folders import claim, has_more
 from coface.training.progress import progress_bar
 from coface.training.runtime import find_device, seeded
 from coface.training.trainer import train_run
@@ -106,7 +106,7 @@ def challenge(
     }
     cells = Cell.grid(**grid)  # type: ignore[arg-type]
     description = {"kind": "grid", "experiment": experiment.to_json(), "universe": universe} | grid
-    larger = dict.fromkeys(grid, lambda old, new: set(old) <= set(new))
+    larger = dict.fromkeys(grid, has_more)
     with claim(out, description, larger), Runner(workers, threads) as runner:
 
         def carry_out(title: str, jobs: Mapping[Any, Callable[[], Any]]) -> dict[Any, Exception]:

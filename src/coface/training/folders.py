@@ -17,6 +17,11 @@ _OUTPUTS = ("metrics.json", "results.json", "model.safetensors", "state.safetens
 Extensions = Mapping[str, Callable[[Any, Any], bool]]
 
 
+def has_more(old: list[Any], new: list[Any]) -> bool:
+    """Accept a list that keeps all of its old entries: one of the `Extensions`."""
+    return set(old) <= set(new)
+
+
 def _differences(old: Any, new: Any, extensions: Extensions, name: str = "") -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in old | new:

@@ -22,7 +22,7 @@ from coface.training.experiment import (
     default_model,
     defaults_for,
 )
-from coface.training.folders import claim
+from coface.training.folders import claim, has_more
 from coface.training.history import Epoch, History
 from coface.training.loop import INITIALISATION, fit
 from coface.training.progress import progress_bar
@@ -107,7 +107,7 @@ def cross_validate(
     out = Path(out)
     splits = sorted(set(range(folds or len(graphs.splits) or 5) if splits is None else splits))
     description = {"kind": "splits", "data": graphs.digest, "model": model, "splits": splits}
-    with claim(out, description, {"splits": lambda old, new: set(old) <= set(new)}):
+    with claim(out, description, {"splits": has_more}):
         # Runs that exist go first: they refuse other settings before a new run can be mixed in.
         folders = {split: out / f"split-{split}" for split in splits}
         found = {
