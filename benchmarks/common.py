@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from coface.studies.jobs import Job
 from coface.studies.runner import Runner
 
 RESULTS = Path(__file__).parent / "results"
@@ -22,8 +23,9 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 def run_all(jobs: Mapping[Any, Callable[[], Any]], workers: int | None) -> None:
     """Run jobs on one thread each, and say how each ended."""
-    with Runner(workers) as runner:
-        for key, error in runner.run(jobs):
+    wrapped = {key: Job(lambda *_, work=work: work(), Path()) for key, work in jobs.items()}
+    with Runner(workers, device="cpu") as runner:
+        for key, error in runner.run(wrapped):
             print(key, error or "done", flush=True)
 
 

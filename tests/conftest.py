@@ -4,6 +4,10 @@ import pytest
 import torch
 from hypothesis import settings
 
+# Without a GPU, Triton's kernels run in its interpreter. It reads this when it is imported.
+if not torch.cuda.is_available():
+    os.environ.setdefault("TRITON_INTERPRET", "1")
+
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

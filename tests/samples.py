@@ -1,16 +1,21 @@
 """Small inputs that several test files share."""
 
+import importlib.util
 import os
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pytest
+import torch
 
 import coface
 
 SHARED = Path(os.environ.get("COFACE_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
 needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason=f"no public data sets in {SHARED}")
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+needs_gpu = pytest.mark.skipif(DEVICE.type == "cpu", reason="no CUDA GPU")
+needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="no Triton")
 
 
 def lifted(graph, *args, **options):

@@ -19,7 +19,6 @@ from coface.cli import main
 from coface.models import MODELS
 from coface.reports import Grid
 from coface.reports.grid import published
-from coface.studies.runner import Runner
 
 SETTINGS = ["h_mid__d_lo__pl_hi", "h_hi__d_hi__pl_lo"]
 SMALL = {"settings": SETTINGS, "universe": coface.Universe(graphs=20), "epochs": 2, "workers": 1}
@@ -165,18 +164,6 @@ def test_a_run_folder_cannot_bring_its_own_code(own_model, tmp_path):
     coface.train(communities(), "run", "run/my_file.py:Net", epochs=1)
     with pytest.raises(ValueError, match="runs no code from a run folder"):
         coface.load("run")
-
-
-def test_a_dead_worker_costs_only_its_job():
-    jobs = {"dies": partial(os._exit, 1), "fails": partial(int, "x")} | dict.fromkeys("ab", int)
-    with Runner(2) as runner:
-        outcomes = {key: type(error).__name__ for key, error in runner.run(jobs)}
-    assert outcomes == {
-        "dies": "RuntimeError",
-        "fails": "ValueError",
-        "a": "NoneType",
-        "b": "NoneType",
-    }
 
 
 #: Runs a command that saves after every epoch, and dies at its n-th step of writing a file.

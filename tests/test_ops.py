@@ -84,7 +84,7 @@ def outputs_and_gradients(function, inputs, backend):
     with ops.backend(backend):
         outputs = function(*inputs)
         outputs = [outputs] if isinstance(outputs, torch.Tensor) else list(outputs)
-        loss = sum((y * torch.randn(y.shape, dtype=y.dtype)).sum() for y in outputs)
+        loss = sum((y * torch.randn(y.shape, dtype=y.dtype).to(y)).sum() for y in outputs)
         return [*outputs, *torch.autograd.grad(loss, inputs)]
 
 

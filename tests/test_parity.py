@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from samples import DEVICE, needs_triton
 
 from coface import ops
 from coface.complexes import from_edges
@@ -15,13 +16,14 @@ from coface.models import configure
 from coface.nn import Channel, Problem
 
 VECTORS = Path(os.environ.get("COFACE_VECTORS") or Path(__file__).parent / "vectors")
+# The vectors come from a later TopoBench than the Laplacian entry, with a shorter limit on cycles.
 FILES = {
     "gcn": ("gcn", {}),
     "polynormer": ("polynormer", {}),
     "airtnn": ("airtnn", {"ideal": True}),
     "airtnn_noisy": ("airtnn", {}),
-    "airtnn_r2": ("airtnn-laplacian", {}),
-    "airtnn_r2_noisy": ("airtnn-laplacian", {"ideal": False}),
+    "airtnn_r2": ("airtnn-laplacian", {"max_length": 10}),
+    "airtnn_r2_noisy": ("airtnn-laplacian", {"max_length": 10, "ideal": False}),
     "biscnn": ("biscnn", {}),
     "mpsn": ("mpsn", {}),
 }
@@ -128,9 +130,9 @@ def replaying(channel, z):
     return Replay(**settings)
 
 
-def assert_matches(actual, expected):
-    atol = 1e-9 * np.abs(expected).max()
-    np.testing.assert_allclose(actual.detach().numpy(), expected, rtol=0, atol=atol)
+def assert_matches(actual, expected, tolerance=1e-9):
+    atol = tolerance * np.abs(expected).max()
+    np.testing.assert_allclose(actual.detach().cpu().numpy(), expected, rtol=0, atol=atol)
 
 
 def load(file):
@@ -164,6 +166,21 @@ def test_parity_of_outputs_and_gradients(file, level, backend):
             assert_matches(seen["out"][rank], z[f"backbone_out{rank}"])
     assert_matches(logits, expected)
     assert_matches(x.grad, z[f"grad_x_{level}"])
+
+
+@needs_triton
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("file", [file for file in FILES if "noisy" not in file])
+def test_triton_gives_the_golden_vectors_in_float32(file):
+    z, name, config, complex = load(file)
+    model = config.build(Problem(features=z["x"].shape[1], outputs=z["logits_node"].shape[1]))
+    model.load_state_dict(state_dict(z, name, config.ranks, "node"))
+    x = torch.from_numpy(z["x"]).to(DEVICE, torch.float32).requires_grad_()
+    with ops.backend("triton"):
+        logits = model.to(DEVICE).eval()(x, complex)
+        logits.square().sum().backward()
+    assert_matches(logits, z["logits_node"], 1e-4)
+    assert_matches(x.grad, z["grad_x_node"], 1e-3)
 
 
 @pytest.mark.parametrize("file", ["airtnn", "airtnn_r2", "biscnn", "mpsn"])

@@ -255,7 +255,10 @@ def test_roc_auc_is_scikit_learns(rows):
 
 def test_the_loss_is_torchs_cross_entropy():
     logits, labels = 30 * torch.randn(50, 20, requires_grad=True), torch.randint(20, (50,))
-    losses = metrics.loss(logits, labels.numpy()), torch.nn.functional.cross_entropy(logits, labels)
+    losses = (
+        metrics.losses(logits, labels.numpy()).mean(),
+        torch.nn.functional.cross_entropy(logits, labels),
+    )
     torch.testing.assert_close(*losses)
     torch.testing.assert_close(*(torch.autograd.grad(loss, logits) for loss in losses))
 

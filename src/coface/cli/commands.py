@@ -76,11 +76,34 @@ class Machine:
     device
         Such as cpu or cuda. By default the GPU if there is one.
     threads
-        By default all cores; in a challenge, one per worker.
+        By default all cores.
     """
 
     device: str | None = None
     threads: int | None = None
+
+
+@Parameter(name="*", group="Machine")
+@dataclass(frozen=True, kw_only=True)
+class Machines:
+    """The options that spread many runs over cores, GPUs or a cluster.
+
+    Parameters
+    ----------
+    device
+        Such as cpu or cuda:1. By default all GPUs, if there are any.
+    workers
+        Worker processes. By default one per core, or up to four per GPU.
+    threads
+        Threads in each worker. By default one.
+    scheduler
+        The address of a Dask scheduler, whose workers then do the runs.
+    """
+
+    device: str | None = None
+    workers: int | None = None
+    threads: int | None = None
+    scheduler: str | None = None
 
 
 @app.command(sort_key=0)
@@ -255,9 +278,8 @@ def challenge(
     settings: Annotated[list[str] | None, Several] = None,
     seeds: Annotated[list[int] | None, Several] = None,
     graphs: int = 1000,
-    workers: int | None = None,
     model: Model = Model(),
-    machine: Machine = Machine(),
+    machine: Machines = Machines(),
 ) -> None:
     """Run the TDL Challenge 2026 and rank the model. Repeating the command continues it.
 
@@ -273,10 +295,8 @@ def challenge(
         By default 42, 43 and 44.
     graphs
         Graphs per setting.
-    workers
-        Worker processes. By default one per core.
     """
-    options = _given(tasks=tasks, settings=settings, seeds=seeds, workers=workers, **vars(machine))
+    options = _given(tasks=tasks, settings=settings, seeds=seeds, **vars(machine))
     grid = coface.challenge(
         out, universe=coface.Universe(graphs=graphs), **options, **model.options()
     )

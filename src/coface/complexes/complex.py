@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from coface import ops
-from coface.ops import Operator, Product, Segments, Sparse
+from coface.ops import Index, Operator, Product, Segments, Sparse
 from coface.ops.jit import compiled
 
 Side = Literal["lower", "upper"]
@@ -45,7 +45,9 @@ def offsets_of(sizes: NDArray) -> NDArray:
     return np.pad(sizes.cumsum(0, dtype=np.int32), ((1, 0), (0, 0))).T.copy()
 
 
-def _remembered(method: Method) -> Method:
+def remembered(method: Method) -> Method:
+    """Keep a method's results with the complex."""
+
     @functools.wraps(method)
     def remembering(self: Complex, *args: Any, **options: Any) -> Any:
         key = (method.__name__, *args, *options.items())
@@ -126,13 +128,42 @@ class Complex:
         below, faces = np.asarray(self.cells(rank - 1)), index.reshape(-1, rank + 1)
         return np.column_stack([below[faces[:, 0]], below[faces[:, 1], -1]])
 
-    @_remembered
+    @remembered
     def segments(self, rank: int) -> Segments:
         """Return the partition of one rank's cells into graphs."""
         self._check(rank)
         return Segments(self.offsets[rank])
 
-    @_remembered
+    @remembered
+    def per_graph(self, rows: int) -> Segments:
+        """Return the partition of a table that has ``rows`` rows for each graph."""
+        return Segments(rows * np.arange(self.num_graphs + 1, dtype=np.int32))
+
+    @remembered
+    def derived(self, function: Callable[[Complex], NDArray]) -> NDArray:
+        """Return ``function(self)``, computed once."""
+        return function(self)
+
+    def table(
+        self, function: Callable[[Complex], NDArray], rank: int | None, like: Tensor
+    ) -> Tensor:
+        """Return constants of the structure, with the dtype and device of ``like``.
+
+        ``function`` computes a row for each cell of ``rank``, or for each graph if that is None,
+        from its own graph alone. On a GPU it then runs once per data set, and not per batch.
+        """
+        return torch.from_numpy(self.derived(function)).to(like)
+
+    def counts(self, like: Tensor) -> Tensor:
+        """Return `sizes` with the dtype and device of ``like``."""
+        return self.table(_sizes, None, like)
+
+    @functools.cached_property
+    def ends(self) -> tuple[Index, ...]:
+        """The first node of each edge, and the second."""
+        return tuple(Index(end.copy(), self.num_cells[0]) for end in self.edges.T)
+
+    @remembered
     def cells_at_nodes(self, rank: int) -> NDArray:
         """Count the edges (rank 1) or 2-cells (rank 2) that each node lies in."""
         if rank not in range(1, min(2, self.max_rank) + 1):
@@ -142,7 +173,7 @@ class Complex:
             weights = np.bincount(self.faces[1].index, minlength=self.num_cells[1]).repeat(2) / 2
         return np.bincount(self.faces[0].index, weights, self.num_cells[0])
 
-    @_remembered
+    @remembered
     def coboundary(self, rank: int, *, signed: bool = True) -> Sparse:
         """Return the transposed `boundary`, which carries faces' values up to ``rank``."""
         self._check(rank, lowest=1)
@@ -154,7 +185,7 @@ class Complex:
         """Return the incidence matrix ``B_rank``, ``[cells of rank - 1, cells of rank]``."""
         return self.coboundary(rank, signed=signed).T
 
-    @_remembered
+    @remembered
     def laplacian(
         self, rank: int, side: Side, *, signed: bool = True, normalised: bool = False
     ) -> Operator:
@@ -177,7 +208,7 @@ class Complex:
         pairs = self._product(rank, side, True, hollow=False).pairs()
         return pairs.with_weight(np.abs(pairs.weight), symmetric=True)
 
-    @_remembered
+    @remembered
     def adjacency(
         self, rank: int, side: Side, *, signed: bool = False, normalised: bool = False
     ) -> Operator:
@@ -304,6 +335,10 @@ class Complex:
             for rank in range(1, len(arrays["offsets"]))
         )
         return Complex(arrays["offsets"], faces, bool(arrays["simplicial"][0]))
+
+
+def _sizes(complex: Complex) -> NDArray:
+    return complex.sizes
 
 
 @compiled

@@ -72,6 +72,18 @@ class Dataset:
     def _offsets(self) -> NDArray:
         return np.searchsorted(self.owners, np.arange(self.complex.num_graphs + 1))
 
+    @property
+    def paddable(self) -> bool:
+        """Whether `coface.data.padding` can cut the batches."""
+        return self.pairs is None
+
+    def items(self, graphs: NDArray, counts: NDArray | None = None) -> NDArray:
+        """Return the items of some graphs in order, or those of them that ``counts`` marks."""
+        starts, stops = self._offsets[graphs], self._offsets[graphs + 1]
+        sizes = stops - starts
+        items = np.arange(sizes.sum()) + (stops - sizes.cumsum()).repeat(sizes)
+        return items if counts is None else items[counts[items]]
+
     def groups(self, graphs: NDArray, size: int, max_cells: int | None = None) -> list[NDArray]:
         """Cut ``graphs`` into runs of at most ``size`` graphs and ``max_cells`` cells.
 
@@ -102,9 +114,7 @@ class Dataset:
             rows = array if whole else array.take(self.complex.rows(rank, graphs), 0)
             return torch.from_numpy(rows).to(device)
 
-        starts, stops = self._offsets[graphs], self._offsets[graphs + 1]
-        sizes = stops - starts
-        items = np.arange(sizes.sum()) + (stops - sizes.cumsum()).repeat(sizes)
+        items, sizes = self.items(graphs), self._offsets[graphs + 1] - self._offsets[graphs]
         kept, pairs, rows = counts[items], None, None
         if self.pairs is not None:
             moved = complex.offsets[0, :-1] - self.complex.offsets[0, graphs]

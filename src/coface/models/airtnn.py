@@ -84,6 +84,8 @@ class AirTNN(nn.Module):
     init : {"uniform", "normal"}
     """
 
+    capturable = True
+
     def __init__(
         self,
         width: int,
@@ -211,7 +213,10 @@ class AirTNNConfig(ModelConfig):
 class LaplacianAirTNNConfig(AirTNNConfig):
     """`AirTNNConfig` with Laplacian shifts and, unless ``ideal`` is unset, an ideal channel."""
 
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"tuned": {}, "published": _PUBLISHED}
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "tuned": {},
+        "published": _PUBLISHED | {"max_length": 18},  # TopoBench's default at the entry's commit.
+    }
 
     shifts: Shifts = "laplacian"
     ideal: bool = True

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -14,7 +13,7 @@ from coface.complexes import Complex
 from coface.models.belief_messages import EdgeMessages, Layout
 from coface.models.config import ModelConfig
 from coface.nn import LayerNorm, Linear, Predictor, Problem, Structure, checks, node_inputs
-from coface.nn.encoders import STRUCTURE_WIDTH
+from coface.nn.encoders import STRUCTURE_WIDTH, log_degree
 from coface.nn.layers import Classifier, Dropout
 from coface.ops import Take
 
@@ -53,7 +52,8 @@ def _shrunk(state: Tensor) -> Tensor:
 
 def _capped(state: Tensor) -> Tensor:
     # On the CPU, seeing that no row is near the cap costs far less than applying it.
-    if state.is_cpu and state.numel() and max(map(abs, state.detach().aminmax())) < _LARGEST_STATE:
+    cheap = ops.kernels_for(state) == "numba" and state.numel()
+    if cheap and max(map(abs, state.detach().aminmax())) < _LARGEST_STATE:
         return state
     return _shrunk(state)
 
@@ -134,6 +134,8 @@ class BeliefNetwork(Predictor):
         Applied to the encoder's output.
     """
 
+    capturable = True
+
     def __init__(
         self,
         problem: Problem,
@@ -184,7 +186,7 @@ class BeliefNetwork(Predictor):
         start = self.start(self.describe(*described, layout.standing[:, 1:], layout.mean_degree))
         nothing, silence = (
             torch.zeros_like(prior),
-            prior.new_zeros(len(complex.edges), prior.shape[1]),
+            prior.new_zeros(complex.num_cells[1], prior.shape[1]),
         )
         now = Beliefs(
             (self.classes + start[:, None]).flatten(0, 1), nothing, nothing, (silence,) * 2
@@ -215,7 +217,7 @@ class ClassFreeLayer(nn.Module):
     def forward(self, state: Tensor, complex: Complex) -> Tensor:
         """Map ``[nodes, width]`` to ``[nodes, width]``."""
         z, graphs, links = self.norm(state), complex.segments(0), complex.neighbours
-        inputs = z, ops.shift(z, links.averaged), ops.constant(np.log1p(links.counts), z)
+        inputs = z, ops.shift(z, links.averaged), complex.table(log_degree, 0, z)
         shared = graphs.spread(self.from_graph(graphs.mean(z)))
         hidden = ops.linear(inputs, self.from_state.weight, shared, relu=True)
         return ops.linear(hidden, self.update.weight, state)
@@ -223,6 +225,8 @@ class ClassFreeLayer(nn.Module):
 
 class ClassFreeBackbone(nn.Module):
     """A stack of `ClassFreeLayer`. Higher ranks pass through unchanged, on to the readout."""
+
+    capturable = True
 
     def __init__(self, width: int, *, layers: int) -> None:
         super().__init__()

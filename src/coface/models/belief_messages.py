@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from coface import ops
@@ -21,9 +22,8 @@ class Layout(NamedTuple):
     edges: Segments
     #: Averages over a node's neighbours.
     neighbours: Sparse
-    #: Each edge's two nodes, and the matrices that sum edge values into them.
+    #: Each edge's two nodes.
     ends: tuple[Index, ...]
-    collect: tuple[Sparse, ...]
     #: For rows that run over graphs and classes: the graph, and the class as a one-hot row.
     graph_of_class: Index
     same_class: Tensor
@@ -38,26 +38,31 @@ class Layout(NamedTuple):
     @classmethod
     def of(cls, complex: Complex, classes: int, like: Tensor) -> Layout:
         """Describe ``complex``, in tensors with the dtype and device of ``like``."""
-        graphs, edges, degree = complex.segments(0), complex.segments(1), complex.neighbours.counts
-        owner, count, sizes = graphs.index.array, len(graphs), np.maximum(graphs.sizes, 1)
-        keys = owner.astype(np.int64) << 32 | degree
-        ordered = np.sort(keys)
-        place = (np.searchsorted(ordered, keys) + np.searchsorted(ordered, keys, side="right")) / 2
-        rank = (place - graphs.offsets[owner]) / sizes[owner]
-        ends = tuple(Index(end.copy(), len(owner)) for end in complex.edges.T)
+        degree, mean_degree, standing = complex.table(_degrees, 0, like).split([1, 1, 2], 1)
+        same_class = torch.eye(classes, dtype=like.dtype, device=like.device)
         return cls(
-            graphs=graphs,
-            edges=edges,
+            graphs=complex.segments(0),
+            edges=complex.segments(1),
             neighbours=complex.neighbours.averaged,
-            ends=ends,
-            collect=tuple(Sparse.select(end).T for end in ends),
-            graph_of_class=Index(np.arange(count, dtype=np.int32).repeat(classes), count),
-            same_class=torch.eye(classes).to(like).repeat(count, 1),
-            nodes=ops.constant(sizes, like),
-            degree=ops.constant(np.maximum(degree, 1), like),
-            mean_degree=ops.constant(np.log1p(2 * edges.sizes / sizes)[owner], like),
-            standing=torch.from_numpy(np.column_stack([np.log1p(degree), 4 * rank - 2])).to(like),
+            ends=complex.ends,
+            graph_of_class=complex.per_graph(classes).index,
+            same_class=same_class.repeat(complex.num_graphs, 1),
+            nodes=complex.counts(like)[:, :1].clamp(min=1),
+            degree=degree.clamp(min=1),
+            mean_degree=mean_degree,
+            standing=standing,
         )
+
+
+def _degrees(complex: Complex) -> NDArray:
+    graphs, degree = complex.segments(0), complex.neighbours.counts
+    owner, sizes = graphs.index.array, np.maximum(graphs.sizes, 1)
+    keys = owner.astype(np.int64) << 32 | degree
+    ordered = np.sort(keys)
+    place = (np.searchsorted(ordered, keys) + np.searchsorted(ordered, keys, side="right")) / 2
+    rank = (place - graphs.offsets[owner]) / sizes[owner]
+    mean_degree = np.log1p(2 * complex.segments(1).sizes / sizes)[owner]
+    return np.column_stack([degree, mean_degree, np.log1p(degree), 4 * rank - 2])
 
 
 @ops.rowwise
@@ -122,4 +127,5 @@ class EdgeMessages(nn.Module):
         potential = potential.view(-1, 1, classes, classes).mT.contiguous()
         sent = (ops.segment_matmul(q, potential, layout.edges).view(-1, classes) for q in (v, u))
         to_u, to_v = _damped(*messages, *sent)
-        return (to_u, to_v), ops.shift(to_u, layout.collect[0]) + ops.shift(to_v, layout.collect[1])
+        at_u, at_v = (end.collect for end in layout.ends)
+        return (to_u, to_v), ops.shift(to_u, at_u) + ops.shift(to_v, at_v)

@@ -81,6 +81,8 @@ class BiSCNN(nn.Module):
         Give the highest rank an upper weight. It only acts if the complex has a rank above.
     """
 
+    capturable = True
+
     def __init__(
         self,
         width: int | Sequence[int],

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Literal, get_args
 
 from torch import nn
@@ -99,6 +100,11 @@ class ModelConfig:
     def noisy(self) -> bool:
         """Whether the model draws random numbers in evaluation too."""
         return False
+
+    @property
+    def code(self) -> list[Path]:
+        """The files, outside any installed package, that another machine needs for the model."""
+        return []
 
     def backbone(self) -> nn.Module:
         """Return a new backbone, called as ``backbone(features, complex)``."""

@@ -67,6 +67,12 @@ class CustomConfig(ModelConfig):
         if source_digest(self.target) != self.source:
             warnings.warn(f"The file of {self.target} has changed since training.", stacklevel=2)
 
+    @property
+    def code(self) -> list[Path]:
+        """The user's file, unless it is part of a package."""
+        location, file = self.target.rpartition(":")[0], _module_file(self.target)
+        return [file] * (file.is_file() and (location.endswith(".py") or "." not in location))
+
     def backbone(self) -> nn.Module:
         """Return a new instance of the user's class."""
         return import_backbone(self.target)(self.width)

@@ -25,6 +25,8 @@ class GCN(nn.Module):
     layers : int
     """
 
+    capturable = True
+
     def __init__(self, width: int, *, layers: int = 2) -> None:
         super().__init__()
         checks.at_least(1, width=width, layers=layers)

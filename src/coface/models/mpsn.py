@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -25,17 +24,15 @@ class Route(NamedTuple):
     links: Sparse
     cells: Sparse | None
     others: Sparse | None
+    #: The numbers of each cell's messages from pairs and from triples.
+    counts: Tensor
 
-
-def _without_empty_rows(links: Sparse) -> tuple[Sparse, Sparse | None]:
-    """Return the matrix without its empty rows and the selection of the others, if that pays."""
-    used, rows = np.flatnonzero(links.counts).astype(np.int32), links.shape[0]
-    if len(used) > 0.8 * rows:
-        return links, None
-    ptr = np.append(links.ptr[used], links.ptr[-1])
-    return Sparse(ptr, links.index, links.weight, links.num_columns), Sparse.select(
-        ops.Index(used, rows)
-    )
+    @classmethod
+    def of(cls, links: Sparse, cells: Sparse | None, others: Sparse | None, like: Tensor) -> Self:
+        """Count the messages along ``links``, whose entries are ones."""
+        peers = ops.shift(like.new_ones(links.shape[0], 1), links.T) - 1
+        counts = ops.shift(torch.cat([torch.ones_like(peers), peers], 1), links)
+        return cls(links, cells, others, counts)
 
 
 class Perceptron(nn.Module):
@@ -73,12 +70,11 @@ class Messages(nn.Module):
         direct, via = ops.linear(others, torch.cat([direct, via], 1), biases, outputs=2)
         sums = ops.pair_messages(own, direct, links), ops.triple_messages(mine, peer, via, links)
         # Each message carries its second layer's bias, so the numbers of messages are inputs too.
-        counts = np.column_stack([links.counts, links.magnitudes(links.T.counts - 1.0)])
         then = then.view(2, width, width)
         matrices = torch.stack([net.second.weight for net in networks]) @ then
         biases = torch.stack([net.second.bias for net in networks])[:, None] @ then
         weight = torch.cat([matrices.flatten(0, 1), biases[:, 0]])
-        inputs = *sums, torch.from_numpy(counts).to(weight)
+        inputs = *sums, route.counts
         if route.cells is None:
             return ops.linear(inputs, weight, start)
         return ops.shift(ops.linear(inputs, weight), route.cells.T) + start
@@ -117,6 +113,8 @@ class MPSN(nn.Module):
     .. [1] Bodnar et al. Weisfeiler and Lehman go topological. ICML 2021.
     """
 
+    capturable = True
+
     def __init__(self, width: int, *, ranks: int = 3, layers: int = 2) -> None:
         super().__init__()
         checks.at_least(1, width=width, layers=layers)
@@ -136,9 +134,9 @@ class MPSN(nn.Module):
         h = [project(x) for project, x in zip(self.inputs, features, strict=True)]
         routes: list[dict[int, Route]] = [{} for _ in h]
         for rank in range(1, len(h)):
-            links, used = _without_empty_rows(complex.boundary(rank, signed=False))
-            routes[rank - 1][rank] = Route(links, used, None)
-            routes[rank][rank - 1] = Route(links.T, None, used)
+            links, used = complex.boundary(rank, signed=False).compacted()
+            routes[rank - 1][rank] = Route.of(links, used, None, h[0])
+            routes[rank][rank - 1] = Route.of(links.T, None, used, h[0])
         for layer in self.layers:
             h = [
                 update(x, [(h[other], route) for other, route in reached.items()])

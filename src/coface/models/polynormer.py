@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,12 +11,7 @@ from coface.complexes import Complex
 from coface.models.config import TOPOBENCH, ModelConfig
 from coface.nn import LayerNorm, Linear, checks
 from coface.nn.layers import Dropout, glorot, uniform
-from coface.ops import Segments, Sparse, Take, pointwise
-
-
-@ops.rowwise
-def _scores(z: Tensor, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-    return (z * source).sum(-1, keepdim=True), (z * target).sum(-1, keepdim=True)
+from coface.ops import Segments, Sparse, pointwise
 
 
 @ops.rowwise
@@ -65,10 +59,10 @@ class LocalLayer(nn.Module):
     def forward(self, x: Tensor, links: Sparse, rate: float) -> Tensor:
         """Map ``[nodes, width]`` to ``[nodes, width]``, with dropout at ``rate``."""
         z, own, gate = self.project(x, outputs=3)
-        heads, d = self.source.shape
-        head = ops.Index(np.tile(np.arange(heads, dtype=np.int32), len(x)), heads)
-        scores = _scores(z.reshape(-1, d), Take(self.source, head), Take(self.target, head))
-        source, target = (score.view(len(x), heads) for score in scores)
+        # One product gives all scores: each head's two vectors fill its own rows of a matrix.
+        own_head = torch.eye(len(self.source), dtype=x.dtype, device=x.device)[:, None, None]
+        scoring = torch.stack([self.source, self.target], 2)[..., None] * own_head
+        source, target = ops.linear(z, scoring.view(z.shape[1], -1), outputs=2)
         return _local_update(
             *(ops.neighbour_attention(z, source, target, links), own, self.own_bias),
             *(gate, self.gate_bias, self.norm.gain, self.norm.bias, self.beta.sigmoid()),
@@ -117,6 +111,8 @@ class Polynormer(nn.Module):
     ----------
     .. [1] Deng, Yue, Zhang. arXiv:2403.01232.
     """
+
+    capturable = True
 
     def __init__(
         self,

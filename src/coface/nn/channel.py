@@ -68,9 +68,9 @@ class Channel:
         """Transmit ``x``, ``[cells, channels]``. ``segments`` gives each cell's complex."""
         if self.ideal:
             return ops.shift(x, links)
-        if segments is None or self.power_over == "batch":
-            segments = Segments.from_batch(None, len(x))
-        power = segments.mean(_power(x if self.power_gradient else x.detach()))
+        segments = Segments.from_batch(None, len(x)) if segments is None else segments
+        mean = segments.overall_mean if self.power_over == "batch" else segments.mean
+        power = mean(_power(x if self.power_gradient else x.detach()))
         deviation = (power * 10 ** (-self.snr_db / 10) + 1e-12).sqrt()
         return self.add_noise(self.fade(x, links), ops.Take(deviation, segments.index))
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from coface import ops
@@ -13,6 +14,15 @@ from coface.nn.layers import Classifier, Dropout, Linear
 Structure = Literal["none", "degree", "triangles"]
 #: The columns that each choice adds to the nodes' features.
 STRUCTURE_WIDTH: dict[Structure, int] = {"none": 0, "degree": 1, "triangles": 2}
+
+
+def log_degree(complex: Complex) -> NDArray:
+    """Return ``log(1 + degree)``, ``[nodes, 1]``, for `Complex.table`."""
+    return np.log1p(complex.cells_at_nodes(1))[:, None]
+
+
+def _log_cells(complex: Complex) -> NDArray:
+    return np.column_stack([log_degree(complex), np.log1p(complex.cells_at_nodes(2))])
 
 
 def node_inputs(
@@ -27,8 +37,7 @@ def node_inputs(
     if edge_x is not None:
         blocks.append(ops.shift(edge_x, complex.boundary(1, signed=False).averaged))
     if structure != "none":
-        counts = [complex.cells_at_nodes(r + 1) for r in range(STRUCTURE_WIDTH[structure])]
-        blocks.append(torch.from_numpy(np.log1p(np.column_stack(counts))).to(x))
+        blocks.append(complex.table(log_degree if structure == "degree" else _log_cells, 0, x))
     return blocks
 
 

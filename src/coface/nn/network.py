@@ -47,7 +47,16 @@ class Problem:
 
 
 class Predictor(nn.Module):
-    """What the training loop expects of a model."""
+    """What the training loop expects of a model.
+
+    Attributes
+    ----------
+    capturable : bool
+        A promise that lets a GPU replay the model's steps on padded batches: rows interact only
+        through the complex's operators and segments, and Python takes the same path in each step.
+    """
+
+    capturable = False
 
     def __init__(self, problem: Problem) -> None:
         super().__init__()
@@ -127,6 +136,7 @@ class Network(Predictor):
         self.encoder, self.backbone, self.dropout = encoder, backbone, Dropout(dropout)
         self.norms = nn.ModuleList(LayerNorm(width) for _ in range(ranks * (wrapper != "none")))
         self.downs = nn.ModuleList(PassDown(width) for _ in range(1, ranks))
+        self.capturable = getattr(backbone, "capturable", False)
         self.head: nn.Module
         level, outputs = problem.level, problem.outputs
         if level == "graph" and readout != "nodes":

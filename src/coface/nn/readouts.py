@@ -63,7 +63,7 @@ class CountReadout(nn.Module):
             complex.segments(rank).sum(describe(x)) / self.typical[rank]
             for rank, (describe, x) in enumerate(zip(self.cells, embeddings, strict=True))
         ]
-        pooled = torch.cat([*sums, torch.from_numpy(complex.sizes).to(sums[0]) / self.typical], 1)
+        pooled = torch.cat([*sums, complex.counts(sums[0]) / self.typical], 1)
         return self.output(pooled, self.hidden(pooled))
 
 
@@ -129,4 +129,4 @@ class TargetScale(nn.Module):
         result = self.fit[0] + self.deviation * output
         if len(self.fit) == 1:
             return result
-        return result + torch.from_numpy(complex.sizes).to(output) @ self.fit[1:]
+        return result + complex.counts(output) @ self.fit[1:]

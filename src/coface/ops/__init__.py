@@ -1,10 +1,11 @@
-"""The arithmetic of every model. Each op has a plain PyTorch definition and a CPU kernel."""
+"""The arithmetic of every model. Each op has a plain PyTorch definition, and kernels."""
 
 from coface.ops.attention import linear_attention, neighbour_attention
-from coface.ops.backends import backend
+from coface.ops.backends import backend, kernels_for
+from coface.ops.blocks import segment_gram, segment_matmul
 from coface.ops.classes import class_sums, class_update
 from coface.ops.convert import as_edge_index, as_indices, as_operator
-from coface.ops.dense import linear, segment_gram, segment_matmul
+from coface.ops.dense import linear
 from coface.ops.draws import new_seed
 from coface.ops.fading import faded_shift
 from coface.ops.messages import pair_messages, triple_messages
@@ -34,6 +35,7 @@ __all__ = [
     "dropout",
     "faded_shift",
     "graph_norm",
+    "kernels_for",
     "layer_norm",
     "linear",
     "linear_attention",

@@ -11,7 +11,7 @@ from torch.autograd.function import once_differentiable
 from torch.nn.functional import leaky_relu
 
 from coface.ops.backends import Op, check_alike
-from coface.ops.dense import segment_gram, segment_matmul
+from coface.ops.blocks import segment_gram, segment_matmul
 from coface.ops.jit import (
     Kernel,
     entry,
@@ -28,9 +28,9 @@ from coface.ops.jit import (
 from coface.ops.rowwise import Take, rowwise
 from coface.ops.segments import Segments
 from coface.ops.shifts import check_signal, shift
-from coface.ops.sparse import Index, Sparse
+from coface.ops.sparse import Sparse
 
-_SLOPE = 0.2
+SLOPE = 0.2
 
 
 @rowwise
@@ -51,8 +51,8 @@ def linear_attention(key: Tensor, value: Tensor, segments: Segments, heads: int 
     keys = key.view(rows, heads, d)
     summary = segment_gram(keys, value.view(rows, heads, d), segments)
     numerator = segment_matmul(keys, summary, segments)
-    owner = segments.index.array[:, None] * heads + np.arange(heads, dtype=np.int32)
-    sums = Take(segments.sum(key).view(-1, d), Index(owner.ravel(), len(segments) * heads))
+    totals = segments.sum(key)
+    sums = Take(totals, segments.index) if heads == 1 else segments.spread(totals).view(-1, d)
     return _weighted_mean(numerator.reshape(-1, d), keys.reshape(-1, d), sums).view(rows, width)
 
 
@@ -70,9 +70,8 @@ def neighbour_attention(z: Tensor, source: Tensor, target: Tensor, links: Sparse
     links : Sparse, shape (nodes, nodes)
         Row ``i`` lists the senders to ``i``; its values are ignored. An empty row gives zeros.
     """
-    check_signal(z, links.shape[1])
     i, j = links.rows.on(z.device), links.columns.on(z.device)
-    scores = leaky_relu(source[j] + target[i], _SLOPE)
+    scores = leaky_relu(source[j] + target[i], SLOPE)
     peak = torch.full_like(target, -math.inf)
     peak = peak.scatter_reduce(0, i[:, None].expand_as(scores), scores.detach(), "amax")
     weights = (scores - peak[i]).exp()
@@ -100,11 +99,11 @@ def _softmax(
             for link in links:
                 peak = maximum(load(source, index[link], head, lanes), peak)
             # The activation rises, so the top source score gives the top score.
-            peak = maximum(peak + own, _SLOPE * (peak + own))
+            peak = maximum(peak + own, SLOPE * (peak + own))
             mass = zeros(target, lanes)
             for link in links:
                 score = load(source, index[link], head, lanes) + own
-                weight = exp(maximum(score, _SLOPE * score) - peak)
+                weight = exp(maximum(score, SLOPE * score) - peak)
                 mass += weight
                 for lane in range(min(lanes, target.shape[1] - head)):
                     weights[link, head + lane] = weight[lane]
@@ -165,7 +164,7 @@ def _score_gradients(
                 average += weights[link, head] * for_links[link, head]
             own = 0.0
             for link in links:
-                slope = 1.0 if source[index[link], head] + target[row, head] > 0 else _SLOPE
+                slope = 1.0 if source[index[link], head] + target[row, head] > 0 else SLOPE
                 change = slope * weights[link, head] * (for_links[link, head] - average)
                 for_links[link, head] = change
                 own += change
@@ -204,11 +203,15 @@ class _Attention(torch.autograd.Function):
         return for_z, shift(for_links, links.by_column), for_target, None
 
 
-@neighbour_attention.kernel("cpu")
-def _(z: Tensor, source: Tensor, target: Tensor, links: Sparse) -> Tensor:
+@neighbour_attention.guard
+def _(z: Tensor, source: Tensor, target: Tensor, links: Sparse) -> None:
     for x in (z, source, target):
         check_signal(x, links.shape[1])
     if source.shape != target.shape or z.shape[1] % source.shape[1] or len(set(links.shape)) > 1:
         raise ValueError("Expected a square operator, and scores for heads that divide the width.")
     check_alike(z, source, target)
+
+
+@neighbour_attention.kernel("numba")
+def _(z: Tensor, source: Tensor, target: Tensor, links: Sparse) -> Tensor:
     return _Attention.apply(z, source, target, links)

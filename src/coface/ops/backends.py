@@ -2,56 +2,96 @@
 
 import contextlib
 import functools
+import importlib
+import importlib.util
+import inspect
+import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Generic, Literal, ParamSpec, TypeVar
+from typing import Generic, Literal, ParamSpec, TypeVar, get_args
 
 import torch
 from torch import Tensor
 
 P = ParamSpec("P")
 R = TypeVar("R")
-_plain: ContextVar[bool] = ContextVar("plain", default=False)
+Backend = Literal["auto", "plain", "triton"]
+_chosen: ContextVar[Backend] = ContextVar(
+    "backend", default="plain" if os.environ.get("COFACE_BACKEND") == "plain" else "auto"
+)
 
 
 @contextlib.contextmanager
-def backend(name: Literal["auto", "plain"]) -> Iterator[None]:
+def backend(name: Backend) -> Iterator[None]:
     """Select the ops' implementation within a ``with`` block.
 
     Parameters
     ----------
-    name : {"auto", "plain"}
+    name : {"auto", "plain", "triton"}
         ``"auto"``, the default, runs a kernel wherever the device has one. ``"plain"`` runs the
         PyTorch definitions, which also support higher derivatives and `torch.compile`.
+        ``"triton"`` runs the GPU's kernels on any device; the CPU needs ``TRITON_INTERPRET=1``.
+        With ``COFACE_BACKEND=plain`` in the environment, "plain" is the default.
     """
-    if name not in ("auto", "plain"):
-        raise ValueError(f"Expected the backend 'auto' or 'plain', got {name!r}.")
-    token = _plain.set(name == "plain")
+    if name not in get_args(Backend):
+        raise ValueError(f"Expected the backend 'auto', 'plain' or 'triton', got {name!r}.")
+    if name == "triton":
+        importlib.import_module("coface.ops.gpu")
+    token = _chosen.set(name)
     try:
         yield
     finally:
-        _plain.reset(token)
+        _chosen.reset(token)
+
+
+@functools.cache
+def _load_triton() -> bool:
+    if importlib.util.find_spec("triton") is None:
+        return False
+    try:
+        importlib.import_module("coface.ops.gpu").check_driver()
+    except Exception as error:  # Triton builds its launcher with a C compiler, which may be absent.
+        warnings.warn(f"Using plain PyTorch ops, as Triton cannot start: {error}", stacklevel=2)
+        return False
+    return True
+
+
+def kernels_for(x: Tensor) -> Literal["numba", "triton"] | None:
+    """Return the kernels that run on tensors like ``x``, or None for the plain definitions."""
+    chosen = _chosen.get()
+    if chosen == "auto" and x.is_cpu:
+        return "numba" if x.dtype in (torch.float32, torch.float64) else None
+    wanted = chosen == "triton" or (chosen == "auto" and x.is_cuda and _load_triton())
+    return "triton" if wanted and x.dtype in (torch.float32, torch.int32) else None
 
 
 class Op(Generic[P, R]):
-    """A plain PyTorch function, whose first argument is a tensor, and its kernels by device."""
+    """A plain PyTorch function, whose first argument is a tensor, and its kernels."""
 
     def __init__(self, plain: Callable[P, R]) -> None:
         self.plain = plain
-        self._kernels: dict[str, Callable[P, R]] = {}
+        self._kernels: dict[str | None, Callable[P, R]] = {}
+        self._check: Callable[..., None] | None = None
         functools.update_wrapper(self, plain)
 
-    def kernel(self, device: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
-        """Register the float32 and float64 implementation for one type of device."""
-        return lambda function: self._kernels.setdefault(device, function)
+    def kernel(self, kind: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+        """Register the "numba" or the "triton" implementation."""
+        return lambda function: self._kernels.setdefault(kind, function)
+
+    def guard(self, check: Callable[..., None]) -> None:
+        """Register a check of the arguments' shapes, which kernels trust."""
+        self._check = check
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         """Run the implementation that suits the first argument."""
         x = args[0]
         assert isinstance(x, Tensor)
-        if _plain.get() or x.dtype not in (torch.float32, torch.float64):
-            return self.plain(*args, **kwargs)
-        return self._kernels.get(x.device.type, self.plain)(*args, **kwargs)
+        if kwargs:  # Kernels and checks take their arguments by position.
+            return self(*inspect.signature(self.plain).bind(*args, **kwargs).args)  # type: ignore[arg-type,call-arg]
+        if self._check is not None:
+            self._check(*args, **kwargs)
+        return self._kernels.get(kernels_for(x), self.plain)(*args, **kwargs)
 
 
 def check_alike(x: Tensor, *others: Tensor) -> None:

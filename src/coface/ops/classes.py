@@ -69,7 +69,7 @@ def class_update(
     readout : Tensor, shape (width,)
     graphs : Segments
     """
-    shared = on_classes.view(len(graphs), -1, first.shape[1])[graphs.index.on(state.device)]
+    shared = graphs.spread(on_classes.reshape(len(graphs), -1)).unflatten(1, (-1, first.shape[1]))
     hidden = torch.cat([state, around, columns.T], 1) @ first
     state = state + (hidden + (shared + on_nodes[:, None]).flatten(0, 1)).relu() @ second
     return state, state @ readout
@@ -316,18 +316,15 @@ def _check_shapes(tensors: tuple[Tensor, ...], *expected: tuple[int, ...]) -> No
         raise ValueError(f"Expected the shapes {expected}, got {shapes}.")
 
 
-@class_sums.kernel("cpu")
-def _(state: Tensor, weights: Tensor, graphs: Segments) -> Tensor:
+@class_sums.guard
+def _(state: Tensor, weights: Tensor, graphs: Segments) -> None:
     nodes, classes = graphs.num_rows, weights.shape[-1]
     _check_shapes((state, weights), (nodes * classes, state.shape[-1]), (nodes, classes))
-    return _Sums.apply(state, weights, graphs)
 
 
-@class_update.kernel("cpu")
-def _(*args: Any) -> tuple[Tensor, Tensor]:
+@class_update.guard
+def _(*args: Any) -> None:
     *tensors, graphs = args
-    if not len(args[0]):
-        return class_update.plain(*args)
     nodes, width, k, hidden = graphs.num_rows, args[0].shape[-1], len(args[2]), args[5].shape[-1]
     classes = len(args[3]) // len(graphs)
     _check_shapes(
@@ -336,4 +333,13 @@ def _(*args: Any) -> tuple[Tensor, Tensor]:
         *((len(graphs) * classes, hidden), (nodes, hidden)),
         *((2 * width + k, hidden), (hidden, width), (width,)),
     )
-    return _Update.apply(graphs, *tensors)
+
+
+@class_sums.kernel("numba")
+def _(state: Tensor, weights: Tensor, graphs: Segments) -> Tensor:
+    return _Sums.apply(state, weights, graphs)
+
+
+@class_update.kernel("numba")
+def _(*args: Any) -> tuple[Tensor, Tensor]:
+    return _Update.apply(args[-1], *args[:-1]) if len(args[0]) else class_update.plain(*args)

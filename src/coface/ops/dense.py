@@ -1,4 +1,4 @@
-"""Dense products: linear maps, and products with one matrix per graph."""
+"""Linear maps, with their bias and ReLU."""
 
 import itertools
 import math
@@ -14,8 +14,7 @@ from torch.autograd.function import once_differentiable
 from coface.ops.backends import Op, check_alike
 from coface.ops.jit import parts_for
 from coface.ops.jit.launch import as_array
-from coface.ops.jit.matmul import add_grams, block_grams, block_products, product_lanes, rows_times
-from coface.ops.segments import Segments
+from coface.ops.jit.matmul import block_grams, block_products, product_lanes
 
 
 def linear(
@@ -54,33 +53,13 @@ def linear(
 def _linear(
     weight: Tensor, bias: Tensor | None, relu: bool, outputs: int, *inputs: Tensor
 ) -> tuple[Tensor, ...]:
-    y = torch.cat(inputs, 1) @ weight
-    y = y if bias is None else y + bias
-    return (y.relu() if relu else y).chunk(outputs, 1)
+    x = torch.cat(inputs, 1) if len(inputs) > 1 else inputs[0]
+    y = x @ weight if bias is None else torch.addmm(bias, x, weight)
+    y = y.relu() if relu else y
+    return y.chunk(outputs, 1) if outputs > 1 else (y,)
 
 
-@Op
-def segment_matmul(x: Tensor, matrices: Tensor, segments: Segments) -> Tensor:
-    """Multiply each row by its segment's matrix, head by head.
-
-    ``[rows, heads, k], [segments, heads, k, m] -> [rows, heads, m]``
-    """
-    blocks = zip(x.split(segments.sizes.tolist()), matrices, strict=True)
-    return torch.cat([torch.einsum("nhk,hkm->nhm", rows, matrix) for rows, matrix in blocks])
-
-
-@Op
-def segment_gram(a: Tensor, b: Tensor, segments: Segments) -> Tensor:
-    """Return ``a.T @ b`` over each segment's rows, head by head.
-
-    ``[rows, heads, k], [rows, heads, m] -> [segments, heads, k, m]``
-    """
-    sizes = segments.sizes.tolist()
-    blocks = zip(a.split(sizes), b.split(sizes), strict=True)
-    return torch.stack([torch.einsum("nhk,nhm->hkm", left, right) for left, right in blocks])
-
-
-def _repeated(row: NDArray, count: int) -> NDArray:
+def repeated(row: NDArray, count: int) -> NDArray:
     """View one row ``count`` times. Numba would type a `numpy.broadcast_to` as read-only."""
     return np.ndarray((count, len(row)), row.dtype, row, strides=(0, row.itemsize))
 
@@ -101,27 +80,10 @@ def _products(
         parts_for(rows * matrix.size // 16),
         product_lanes(max(map(len, spans)), matrix.itemsize),
         *(len(inputs), np.array([span.start for span in spans]), matrix),
-        *(_repeated(start, rows) if start.ndim == 1 else start, floor),
+        *(repeated(start, rows) if start.ndim == 1 else start, floor),
         *_padded(inputs + [result.numpy() for result in results]),
     )
     return results
-
-
-def _grams(offsets: NDArray, a: NDArray, b: NDArray, like: Tensor) -> Tensor:
-    count, width = len(offsets) - 1, b.shape[2]
-    parts = parts_for(a.size * width // 16)
-    sums = like.new_zeros(count + parts - 1, *a.shape[1:], width)
-    add_grams(parts, product_lanes(width, b.itemsize), offsets, a, b, sums)
-    if parts == 1:
-        return sums
-    if count == 1:
-        return sums.sum(0, keepdim=True)
-    # Thread p starts in the segment that holds its first row, at slot p + that segment.
-    later = np.arange(1, parts)
-    firsts = later + np.searchsorted(offsets, len(a) * later // parts, side="right") - 1
-    slots = np.arange(len(sums))
-    owners = np.minimum(slots - np.searchsorted(firsts, slots, side="right"), count - 1)
-    return like.new_zeros(count, *sums.shape[1:]).index_add_(0, torch.from_numpy(owners), sums)
 
 
 class _Linear(torch.autograd.Function):
@@ -171,62 +133,8 @@ class _Linear(torch.autograd.Function):
         )
 
 
-class _SegmentMatmul(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, matrices: Tensor, segments: Segments) -> Tensor:
-        ctx.segments = segments
-        ctx.save_for_backward(x, matrices)
-        out = x.new_empty(*x.shape[:2], matrices.shape[3])
-        width, a = out.shape[2], as_array(x)
-        parts, lanes = parts_for(a.size * width // 16), product_lanes(width, a.itemsize)
-        zeros = _repeated(np.zeros(width, a.dtype), len(a))
-        rows_times(parts, lanes, segments.offsets, a, matrices, zeros, out)
-        return out
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        x, matrices = ctx.saved_tensors
-        for_x = _SegmentMatmul.apply(gradient, matrices.mT, ctx.segments)
-        return for_x, _SegmentGram.apply(x, gradient, ctx.segments), None
-
-
-class _SegmentGram(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, a: Tensor, b: Tensor, segments: Segments) -> Tensor:
-        ctx.segments = segments
-        ctx.save_for_backward(a, b)
-        return _grams(segments.offsets, as_array(a), as_array(b), a)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        a, b = ctx.saved_tensors
-        for_a = _SegmentMatmul.apply(b, gradient.mT, ctx.segments)
-        return for_a, _SegmentMatmul.apply(a, gradient, ctx.segments), None
-
-
-@_linear.kernel("cpu")
+@_linear.kernel("numba")
 def _(
     weight: Tensor, bias: Tensor | None, relu: bool, outputs: int, *inputs: Tensor
 ) -> tuple[Tensor, ...]:
     return _Linear.apply(weight, bias, relu, outputs, *inputs)
-
-
-def _check_blocks(x: Tensor, other: Tensor, leading: tuple[int, ...], segments: Segments) -> None:
-    if x.ndim != 3 or x.shape[0] != segments.num_rows or other.shape[:-1] != leading:
-        raise ValueError(
-            f"Expected shapes ({segments.num_rows}, heads, k) and {(*leading, 'm')}, "
-            f"got {tuple(x.shape)} and {tuple(other.shape)}."
-        )
-    check_alike(x, other)
-
-
-@segment_matmul.kernel("cpu")
-def _(x: Tensor, matrices: Tensor, segments: Segments) -> Tensor:
-    _check_blocks(x, matrices, (len(segments), *x.shape[1:]), segments)
-    return _SegmentMatmul.apply(x, matrices, segments)
-
-
-@segment_gram.kernel("cpu")
-def _(a: Tensor, b: Tensor, segments: Segments) -> Tensor:
-    _check_blocks(a, b, tuple(a.shape[:2]), segments)
-    return _SegmentGram.apply(a, b, segments)

@@ -1,22 +1,43 @@
 """Counter-based random numbers: each draw is a hash of a seed, a row and a column.
 
 Nothing is stored, because the backward pass can draw the same numbers again. The formulas run on
-tensors and, inside kernels, on SIMD vectors, so every backend sees the same draws.
+tensors and, inside kernels, on traced values, so every backend sees the same draws.
 """
 
+import contextlib
 import math
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 from torch import Tensor
 
 _LOW = 0xFFFFFFFF  # Tensors hold the 32 bits in 64.
+_supply: ContextVar[Iterator[Tensor] | None] = ContextVar("seeds", default=None)
+
+
+def draw_seeds(*shape: int, generator: torch.Generator | None = None) -> Tensor:
+    """Draw ``[*shape, 2]`` words: the seeds that so many calls of `new_seed` would give."""
+    device = "cpu" if generator is None else generator.device
+    size = (*shape, 2)
+    return torch.randint(2**31 - 1, size, generator=generator, dtype=torch.int32, device=device)
 
 
 def new_seed(generator: torch.Generator | None = None) -> Tensor:
     """Draw the two words that seed one op's random numbers, from torch's generator by default."""
-    device = "cpu" if generator is None else generator.device
-    return torch.randint(2**31 - 1, (2,), generator=generator, dtype=torch.int32, device=device)
+    supply = _supply.get()
+    return draw_seeds(generator=generator) if supply is None or generator else next(supply)
+
+
+@contextlib.contextmanager
+def supplying(seeds: Iterable[Tensor]) -> Iterator[None]:
+    """Have `new_seed` hand out ``seeds``. A CUDA graph then reads them anew in each replay."""
+    token = _supply.set(iter(seeds))
+    try:
+        yield
+    finally:
+        _supply.reset(token)
 
 
 def _mix(x: Any) -> Any:

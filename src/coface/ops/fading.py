@@ -1,5 +1,6 @@
 """A shift whose every link has its own random gain."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ def faded_shift(x: Tensor, operator: Operator, scale: float, seed: Tensor) -> Te
     x : Tensor, shape (cells, channels)
         All channels share the gains.
     operator : Operator, shape (cells, cells)
-        On the CPU the links of a factored operator are walked, never stored.
+        The kernels walk the links of a factored operator, and never store them.
     scale : float
         The gains' root mean square.
     seed : Tensor
@@ -42,6 +43,28 @@ def faded_shift(x: Tensor, operator: Operator, scale: float, seed: Tensor) -> Te
     gains = scale * draws.rayleigh(draws.bits(first, second, receivers, senders), x.dtype)
     sent = shift(x, Sparse.select(links.columns)) * gains[:, None] * constant(links.weight, x)
     return x.new_zeros(links.shape[0], x.shape[1]).index_add(0, receivers, sent)
+
+
+@faded_shift.guard
+def _(x: Tensor, operator: Operator, scale: float, seed: Tensor) -> None:
+    check_signal(x, operator.shape[1])
+
+
+class FadedShift(torch.autograd.Function):
+    """The gradient of a faded shift draws the same gains again, and sends the other way."""
+
+    @staticmethod
+    def forward(ctx: Any, kernel: Callable[..., Tensor], x: Tensor, *arguments: Any) -> Tensor:
+        """Return ``kernel(x, operator, scale, seed, back)``."""
+        ctx.kernel, ctx.arguments = kernel, arguments
+        return kernel(x, *arguments)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        """Send the gradient back."""
+        operator, scale, seed, back = ctx.arguments
+        for_x = FadedShift.apply(ctx.kernel, gradient, operator.T, scale, seed, not back)
+        return None, for_x, *[None] * 4
 
 
 @intrinsic
@@ -91,31 +114,20 @@ def _walk(
             store(out, row, column, result)
 
 
-class _FadedShift(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any, x: Tensor, operator: Operator, scale: float, seed: Tensor, back: bool
-    ) -> Tensor:
-        ctx.arguments = operator, scale, seed, back
-        rows, width = operator.shape[0], x.shape[1]
-        if isinstance(operator, Sparse):
-            a, b, hollow, links = Sparse.identity(rows), operator, False, len(operator.index)
-        else:
-            a, b = operator.outer, operator.inner
-            hollow, links = operator.diagonal is not None, operator.num_paths
-        out = x.new_empty(rows, width)
-        factors = a.ptr, a.index, a.weight, b.ptr, b.index, b.weight
-        parts, lanes = parts_for(links * width), lanes_for(width, 128)
-        _walk(parts, lanes, *factors, hollow, back, float(scale), seed, x, out)
-        return out
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        operator, scale, seed, back = ctx.arguments
-        return _FadedShift.apply(gradient, operator.T, scale, seed, not back), *[None] * 4
+def _transmit(x: Tensor, operator: Operator, scale: float, seed: Tensor, back: bool) -> Tensor:
+    rows, width = operator.shape[0], x.shape[1]
+    if isinstance(operator, Sparse):
+        a, b, hollow, links = Sparse.identity(rows), operator, False, len(operator.index)
+    else:
+        a, b = operator.outer, operator.inner
+        hollow, links = operator.diagonal is not None, operator.num_paths
+    out = x.new_empty(rows, width)
+    factors = a.ptr, a.index, a.weight, b.ptr, b.index, b.weight
+    parts, lanes = parts_for(links * width), lanes_for(width, 128)
+    _walk(parts, lanes, *factors, hollow, back, float(scale), seed, x, out)
+    return out
 
 
-@faded_shift.kernel("cpu")
+@faded_shift.kernel("numba")
 def _(x: Tensor, operator: Operator, scale: float, seed: Tensor) -> Tensor:
-    check_signal(x, operator.shape[1])
-    return _FadedShift.apply(x, operator, scale, seed, False)
+    return FadedShift.apply(_transmit, x, operator, scale, seed, False)

@@ -197,13 +197,15 @@ def _check(links: Sparse, on_columns: Tensor, *on_rows: Tensor) -> None:
             raise ValueError(f"Expected a signal of shape {expected}, got {tuple(x.shape)}.")
 
 
-@pair_messages.kernel("cpu")
+pair_messages.guard(lambda own, other, links: _check(links, other, own))
+triple_messages.guard(lambda own, peer, shared, links: _check(links, shared, own, peer))
+
+
+@pair_messages.kernel("numba")
 def _(own: Tensor, other: Tensor, links: Sparse) -> Tensor:
-    _check(links, other, own)
     return _Pairs.apply(own, other, links)
 
 
-@triple_messages.kernel("cpu")
+@triple_messages.kernel("numba")
 def _(own: Tensor, peer: Tensor, shared: Tensor, links: Sparse) -> Tensor:
-    _check(links, shared, own, peer)
     return _Triples.apply(own, peer, shared, links)

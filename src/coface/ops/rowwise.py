@@ -61,13 +61,15 @@ def rowwise(formula: Callable[..., Any]) -> Callable[..., Any]:
         first: Any = args[0]
         like = first.x if isinstance(first, Take) else first
         rows = len(first.index) if isinstance(first, Take) else like.shape[0]
-        return _evaluate(like, formula, rows, args)
+        return evaluate(like, formula, rows, args)
 
     return fused
 
 
 @Op
-def _evaluate(like: Tensor, formula: Callable[..., Any], rows: int, args: tuple[Any, ...]) -> Any:
+def evaluate(like: Tensor, formula: Callable[..., Any], rows: int, args: tuple[Any, ...]) -> Any:
+    """Apply a formula to ``rows`` rows, as wide as those of ``like``."""
+
     def dense(arg: Argument) -> Tensor | float:
         if isinstance(arg, Take):
             return arg.x.index_select(0, arg.index.on(like.device))
@@ -81,7 +83,8 @@ def _evaluate(like: Tensor, formula: Callable[..., Any], rows: int, args: tuple[
     return formula(*map(dense, args))
 
 
-def _describe(arg: Argument, like: Tensor, rows: int) -> tuple[Slot, Tensor]:
+def describe(arg: Argument, like: Tensor, rows: int) -> tuple[Slot, Tensor]:
+    """Check one argument. Return how a kernel reads it, and the tensor that it reads."""
     if isinstance(arg, Random):
         return Slot(arg.distribution, True), arg.seed
     if isinstance(arg, int | float):
@@ -100,7 +103,8 @@ def _describe(arg: Argument, like: Tensor, rows: int) -> tuple[Slot, Tensor]:
 
 
 @functools.cache
-def _wide_outputs(formula: Callable[..., Any], slots: tuple[Slot, ...]) -> tuple[bool, ...]:
+def wide_outputs(formula: Callable[..., Any], slots: tuple[Slot, ...]) -> tuple[bool, ...]:
+    """Say, for each of a formula's outputs, whether it has the full width or one column."""
     result = formula(*(torch.ones(1, 1 + slot.wide) for slot in slots))
     return tuple(y.shape[1] == 2 for y in (result if isinstance(result, tuple) else (result,)))
 
@@ -130,7 +134,7 @@ class _Fused(torch.autograd.Function):
         width = call.like.shape[1]
         outputs = [
             call.like.new_empty(call.rows, width if wide else 1)
-            for wide in _wide_outputs(call.formula, call.slots)
+            for wide in wide_outputs(call.formula, call.slots)
         ]
         call.run(parts_for(call.rows * width), None, tensors, outputs)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
@@ -158,9 +162,9 @@ class _Fused(torch.autograd.Function):
         return None, *(next(results) if needs else None for needs in wanted)
 
 
-@_evaluate.kernel("cpu")
+@evaluate.kernel("numba")
 def _(like: Tensor, formula: Callable[..., Any], rows: int, args: tuple[Any, ...]) -> Any:
     if like.shape[1] > _WIDEST:
-        return _evaluate.plain(like, formula, rows, args)
-    slots, tensors = zip(*(_describe(arg, like, rows) for arg in args), strict=True)
+        return evaluate.plain(like, formula, rows, args)
+    slots, tensors = zip(*(describe(arg, like, rows) for arg in args), strict=True)
     return _Fused.apply(_Call(formula, slots, args, rows, like), *tensors)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -44,28 +45,34 @@ class Segments:
         return int(self.offsets[-1])
 
     @cached_property
-    def _members(self) -> Sparse:
+    def members(self) -> Sparse:
+        """The ``[segments, rows]`` matrix that sums each segment."""
         rows = self.num_rows
         return Sparse(self.offsets, np.arange(rows, dtype=np.int32), np.ones(rows), rows)
 
     @property
     def sizes(self) -> NDArray:
         """The number of rows in each segment."""
-        return self._members.counts
+        return self.members.counts
 
     @property
     def index(self) -> Index:
         """The segment of each row."""
-        return self._members.rows
+        return self.members.rows
 
     def sum(self, x: Tensor) -> Tensor:
         """Add each segment's rows: ``[rows, width] -> [segments, width]``."""
-        return shift(x, self._members)
+        return shift(x, self.members)
 
     def mean(self, x: Tensor) -> Tensor:
         """Average each segment's rows; an empty segment gives zeros."""
-        return shift(x, self._members.averaged)
+        return shift(x, self.members.averaged)
+
+    def overall_mean(self, x: Tensor) -> Tensor:
+        """Average the rows of all segments, and give each the result: ``[segments, width]``."""
+        count = self.sum(torch.ones_like(x[:, :1])).sum().clamp(min=1)
+        return (self.sum(x).sum(0) / count).expand(len(self), -1)
 
     def spread(self, x: Tensor) -> Tensor:
         """Copy each segment's value to its rows: ``[segments, width] -> [rows, width]``."""
-        return shift(x, self._members.T)
+        return shift(x, self.members.T)

@@ -1,5 +1,6 @@
 """Move a signal along a sparse operator."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -31,13 +32,32 @@ def constant(array: NDArray, like: Tensor) -> Tensor:
 @Op
 def shift(x: Tensor, operator: Operator) -> Tensor:
     """Return ``operator @ x``: ``[columns, channels] -> [rows, channels]``."""
-    check_signal(x, operator.shape[1])
     if isinstance(operator, Sparse):
         messages = x.index_select(0, operator.columns.on(x.device)) * constant(operator.weight, x)
         result = x.new_zeros(operator.shape[0], x.shape[1])
         return result.index_add(0, operator.rows.on(x.device), messages)
     result = shift(shift(x, operator.inner), operator.outer)
     return result if operator.diagonal is None else result - constant(operator.diagonal, x) * x
+
+
+@shift.guard
+def _(x: Tensor, operator: Operator) -> None:
+    check_signal(x, operator.shape[1])
+
+
+class Shift(torch.autograd.Function):
+    """A linear map with a kernel: its gradient is the same kernel on the transposed operator."""
+
+    @staticmethod
+    def forward(ctx: Any, kernel: Callable[..., Tensor], x: Tensor, operator: Operator) -> Tensor:
+        """Return ``kernel(x, operator)``."""
+        ctx.kernel, ctx.operator = kernel, operator
+        return kernel(x, operator)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
+        """Shift the gradient back."""
+        return None, Shift.apply(ctx.kernel, gradient, ctx.operator.T), None
 
 
 @Kernel
@@ -63,11 +83,11 @@ def _product(
             store(out, row, column, result)
 
 
-def _apply(operator: Operator, x: Tensor) -> Tensor:
+def _apply(x: Tensor, operator: Operator) -> Tensor:
     own, diagonal = x, _NO_DIAGONAL
     if not isinstance(operator, Sparse):
         diagonal = diagonal if operator.diagonal is None else operator.diagonal
-        x, operator = _apply(operator.inner, x), operator.outer
+        x, operator = _apply(x, operator.inner), operator.outer
     width = x.shape[1]
     out = x.new_empty(operator.shape[0], width)
     parts, lanes = parts_for(len(operator.index) * width), lanes_for(width)
@@ -75,18 +95,6 @@ def _apply(operator: Operator, x: Tensor) -> Tensor:
     return out
 
 
-class _Shift(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, operator: Operator) -> Tensor:
-        ctx.operator = operator
-        return _apply(operator, x)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _Shift.apply(gradient, ctx.operator.T), None
-
-
-@shift.kernel("cpu")
+@shift.kernel("numba")
 def _(x: Tensor, operator: Operator) -> Tensor:
-    check_signal(x, operator.shape[1])
-    return _Shift.apply(x, operator)
+    return Shift.apply(_apply, x, operator)

@@ -37,6 +37,11 @@ class Index:
             self._copies[device] = torch.from_numpy(self.array).to(device, torch.int64)
         return self._copies[device]
 
+    @cached_property
+    def collect(self) -> Sparse:
+        """The matrix that adds row ``i`` of a signal to row ``array[i]`` of the result."""
+        return Sparse.select(self).T
+
 
 @dataclass(eq=False, repr=False)
 class Sparse:
@@ -78,6 +83,11 @@ class Sparse:
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and columns."""
         return len(self.ptr) - 1, self.num_columns
+
+    @property
+    def mean_count(self) -> float:
+        """The mean number of entries in a row."""
+        return len(self.index) / max(self.shape[0], 1)
 
     @cached_property
     def counts(self) -> NDArray:
@@ -137,6 +147,15 @@ class Sparse:
     def averaged(self) -> Sparse:
         """The matrix with each row divided by its number of entries."""
         return self.scaled(1 / np.maximum(self.counts, 1))
+
+    def compacted(self) -> tuple[Sparse, Sparse | None]:
+        """Return the matrix without its empty rows, and the selection of the rest, if that pays."""
+        used, rows = np.flatnonzero(self.counts).astype(np.int32), self.shape[0]
+        if len(used) > 0.8 * rows:
+            return self, None
+        ptr = np.append(self.ptr[used], self.ptr[-1])
+        compact = Sparse(ptr, self.index, self.weight, self.num_columns)
+        return compact, Sparse.select(Index(used, rows))
 
     def pairs(self) -> Sparse:
         """Return the matrix itself, whose entries are stored already."""

@@ -1,6 +1,6 @@
 """The TDL Challenge 2026: a grid of tasks, settings and seeds, each run tested on all settings."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,14 +13,18 @@ from coface.data.graphuniverse import SETTINGS, TASKS, TRIANGLES
 from coface.data.storage import FORMAT, read_json, write_json
 from coface.nn import Problem, checks
 from coface.reports import Grid, save_heatmaps
+from coface.studies.generation import generate
+from coface.studies.jobs import Job
 from coface.studies.official import SCORES, SEEDS, Cell, results_json
 from coface.studies.runner import Runner
 from coface.training import Experiment
 from coface.training.experiment import DEFAULT_MODEL
 from coface.training.folders import claim, has_more
-from coface.training.progress import progress_bar
-from coface.training.runtime import find_device, seeded
+from coface.training.runtime import seeded
 from coface.training.trainer import train_run
+
+#: The cells of a large graph of the challenge, and the bytes of a graph's features and operators.
+_LARGE_GRAPH, _GRAPH_BYTES = (300, 750, 1000), 200_000
 
 
 def _complete(
@@ -45,6 +49,17 @@ def _complete(
     write_json(folder / SCORES, {"format": FORMAT, "settings": scores})
 
 
+def grid_job(
+    cell: Cell, experiment: Experiment, universe: Universe, settings: Sequence[str], folder: Path
+) -> Job:
+    """Return the job that trains one run of a grid, and tests it on ``settings``."""
+    problem = Problem(features=universe.features, outputs=universe.classes)
+    cells = [count * experiment.training.batch_size for count in _LARGE_GRAPH]
+    # The estimate of a step is on the low side, and the data lives on the GPU too.
+    memory = 4 * experiment.config.working_memory(cells, problem) + _GRAPH_BYTES * universe.graphs
+    return Job(partial(_complete, cell, experiment, universe, settings), folder, memory)
+
+
 def _scores(folder: Path) -> dict[str, Any]:
     try:
         return read_json(folder / SCORES)["settings"]
@@ -64,6 +79,7 @@ def challenge(
     workers: int | None = None,
     threads: int = 1,
     device: str | None = None,
+    scheduler: str | None = None,
     progress: bool = True,
     **options: Any,
 ) -> Grid:
@@ -84,14 +100,19 @@ def challenge(
     workers, threads : int
         Worker processes, by default one per core, and threads in each.
     device : str, optional
+        By default all GPUs, each with many runs at once, or else the CPU.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then do the runs.
     progress : bool
     **options
         Fields of the model's config or of `TrainConfig`. The results name any that depart from
         the protocol.
     """
-    out, universe, where = Path(out), universe or Universe(), find_device(device)
+    out, universe = Path(out), universe or Universe()
     experiment = Experiment.create(model, preset, options)
-    with seeded(where, 0):  # Refuse an impossible architecture once, not in every run.
+    with seeded(
+        torch.device("cpu"), 0
+    ):  # Refuse an impossible architecture once, not in every run.
         experiment.config.build(Problem(features=universe.features, outputs=universe.classes))
     if not (tasks and settings and seeds):
         raise ValueError("Expected at least one task, one setting and one seed.")
@@ -107,27 +128,15 @@ def challenge(
     cells = Cell.grid(**grid)  # type: ignore[arg-type]
     description = {"kind": "grid", "experiment": experiment.to_json(), "universe": universe} | grid
     larger = dict.fromkeys(grid, has_more)
-    with claim(out, description, larger), Runner(workers, threads) as runner:
-
-        def carry_out(title: str, jobs: Mapping[Any, Callable[[], Any]]) -> dict[Any, Exception]:
-            errors: dict[Any, Exception] = {}
-            with progress_bar(title, len(jobs), show=progress) as advance:
-                for done, (key, error) in enumerate(runner.run(jobs), 1):
-                    errors |= {key: error} if error else {}
-                    advance(done, f"{len(errors)} failed" if errors else "")
-            return errors
-
+    runner = Runner(workers, threads, device, scheduler, progress, experiment.config.code)
+    with claim(out, description, larger), runner:
         jobs = {
-            cell: partial(_complete, cell, experiment, universe, settings, cell.folder(out), where)
+            cell: grid_job(cell, experiment, universe, settings, cell.folder(out))
             for cell in cells
             if not set(settings) <= set(_scores(cell.folder(out)))
         }
-        missing = [setting for setting in settings if jobs and not universe.entry(setting).exists()]
-        for error in carry_out(
-            "Generating", {s: partial(universe.load, s) for s in missing}
-        ).values():
-            raise error
-        errors = carry_out(model, jobs)
+        generate(universe, settings if jobs else (), runner)
+        errors = runner.complete(model, jobs)
         results = results_json(out, experiment, universe, cells, errors)
         write_json(out / "results.json", results)
         finished = Grid.read(out)

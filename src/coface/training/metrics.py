@@ -16,12 +16,13 @@ def _surprise(logits: Tensor, classes: Tensor, label: Tensor) -> Tensor:
     return -(logits.log_softmax(-1) * chosen).sum(-1, keepdim=True)
 
 
-def loss(outputs: Tensor, targets: NDArray, deviation: Tensor | float = 1.0) -> Tensor:
-    """Return the mean cross-entropy of classes, or squared error in units of ``deviation``."""
-    if targets.ndim > 1:
-        return ((outputs - torch.from_numpy(targets).to(outputs)) / deviation).square().mean()
+def losses(outputs: Tensor, targets: NDArray | Tensor, deviation: Tensor | float = 1.0) -> Tensor:
+    """Return each row's cross-entropy, or squared error in units of ``deviation``, as a column."""
+    wanted = torch.as_tensor(targets).to(outputs)
+    if wanted.ndim > 1:
+        return ((outputs - wanted) / deviation).square().mean(1, keepdim=True)
     classes = torch.arange(outputs.shape[1], dtype=outputs.dtype, device=outputs.device)
-    return _surprise(outputs, classes, ops.constant(targets, outputs)).mean()
+    return _surprise(outputs, classes, wanted[:, None])
 
 
 def roc_auc(scores: NDArray, positive: NDArray) -> float:
@@ -39,7 +40,7 @@ def scores(batches: list[tuple[Tensor, NDArray]]) -> dict[str, float]:
 
     "loss" is the exception: as in the challenge, it is the plain mean of the batches' losses.
     """
-    losses = [loss(*batch).item() for batch in batches]
+    means = [losses(*batch).mean().item() for batch in batches]
     outputs, targets = zip(*batches, strict=True)
     output, target = torch.cat(outputs).cpu().numpy(), np.concatenate(targets)
     if target.ndim > 1:
@@ -49,6 +50,6 @@ def scores(batches: list[tuple[Tensor, NDArray]]) -> dict[str, float]:
         found = {"accuracy": (output.argmax(1) == target).mean()}
         if output.shape[1] == 2:
             found["roc_auc"] = roc_auc(output[:, 1] - output[:, 0], target == 1)
-    found["loss"] = np.mean(losses)
+    found["loss"] = np.mean(means)
     finite = np.isfinite(output).all()
     return {name: float(value) if finite else math.nan for name, value in found.items()}

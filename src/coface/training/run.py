@@ -19,7 +19,7 @@ from coface.data.splits import part_of
 from coface.data.storage import read_json
 from coface.models.custom import CustomConfig
 from coface.nn import Predictor, Problem
-from coface.training import loop
+from coface.training import loop, steps
 from coface.training.checkpoints import load_weights
 from coface.training.experiment import Experiment
 from coface.training.folders import DESCRIPTION, describe
@@ -111,10 +111,10 @@ class Run:
         assert data.targets is not None
         training, targets = self.experiment.training, data.targets
         if training.label_inputs:
-            data = loop.showing_labels(data, known, self.coding.target.outputs)
+            data = steps.showing_labels(data, known, self.coding.target.outputs)
         batches = data.batches(part, training.batch_size, training.batch_cells, self.device)
         with seeded(self.device, self.experiment.seed, loop.EVALUATION):
-            return loop.evaluate(self.model, batches, targets)
+            return steps.evaluate(self.model, batches, targets)
 
     def evaluate(self, data: Any) -> dict[str, Any]:
         """Score the model on labelled data.
@@ -160,7 +160,7 @@ class Run:
         if self.experiment.training.label_inputs:
             labelled = target.column in graphs.tables["node"]
             coded.targets = target.encode(graphs) if labelled else np.full(len(coded.x), -1)
-            coded = loop.showing_labels(coded, coded.targets >= 0, target.outputs)
+            coded = steps.showing_labels(coded, coded.targets >= 0, target.outputs)
         outputs = np.empty((len(coded.owners), target.outputs), np.float32)
         outputs[order] = self._outputs(coded)
         return Predictions.of(graphs, target, outputs, asked)
@@ -175,5 +175,5 @@ class Run:
         outputs = [np.empty((0, self.coding.target.outputs), np.float32)]
         for batch in data.batches(everything, size, cells, self.device):
             with seeded(self.device, self.experiment.seed, loop.EVALUATION):
-                outputs.append(loop.apply(self.model, batch).cpu().numpy())
+                outputs.append(steps.apply(self.model, batch).cpu().numpy())
         return np.concatenate(outputs)

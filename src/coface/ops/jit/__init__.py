@@ -1,4 +1,4 @@
-"""The machinery under the CPU kernels: SIMD vectors for Numba, threads and the kernel cache."""
+"""The machinery under the kernels: traced formulas, SIMD vectors for Numba, threads, a cache."""
 
 from coface.ops.jit.launch import Kernel, compiled, helper, lanes_for, parts_for, share
 from coface.ops.jit.vectors import doubled, entry, exp, gate, load, maximum, store, total, zeros

@@ -10,6 +10,8 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba.core import cgutils
 
+from coface.ops.jit.numbers import Number
+
 Operand: TypeAlias = "Value | float"
 INT32, FLOAT32, FLOAT64 = ir.IntType(32), ir.FloatType(), ir.DoubleType()
 # No flag that assumes finite numbers: a NaN must reach the loss, where training notices it.
@@ -29,7 +31,7 @@ def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *args: Any, **optio
 
 
 @dataclass(eq=False)
-class Value:
+class Value(Number):
     """A number or a SIMD vector in a function being compiled. Numbers broadcast over vectors."""
 
     builder: ir.IRBuilder
@@ -103,65 +105,11 @@ class Value:
         compare = self.builder.icmp_signed if self._is_integer else self.builder.fcmp_ordered
         return self._new(compare(relation, *self._aligned(other)))
 
-    def __add__(self, other: Operand) -> Value:
-        return self._arithmetic("add", other)
-
-    def __sub__(self, other: Operand) -> Value:
-        return self._arithmetic("sub", other)
-
-    def __mul__(self, other: Operand) -> Value:
-        return self._arithmetic("mul", other)
-
-    def __truediv__(self, other: Operand) -> Value:
-        return self._arithmetic("div", other)
-
-    def __xor__(self, other: Operand) -> Value:
-        return self._arithmetic("xor", other)
-
-    def __and__(self, other: Operand) -> Value:
-        return self._arithmetic("and_", other)
-
-    def __lshift__(self, other: Operand) -> Value:
-        return self._arithmetic("shl", other)
-
-    def __rshift__(self, other: Operand) -> Value:
-        return self._arithmetic("lshr", other)
-
-    def __lt__(self, other: Operand) -> Value:
-        return self._compare("<", other)
-
-    def __gt__(self, other: Operand) -> Value:
-        return self._compare(">", other)
-
-    def __neg__(self) -> Value:
-        return self * -1
-
-    __radd__, __rmul__ = __add__, __mul__
-
-    def __rsub__(self, other: float) -> Value:
-        return self.constant(other) - self
-
-    def __rtruediv__(self, other: float) -> Value:
-        return self.constant(other) / self
-
     def where(self, condition: Value, other: Operand) -> Value:
         """Keep the lanes where ``condition`` holds and take ``other`` elsewhere."""
         operands = [condition, *map(self._new, self._aligned(other))]
         lanes = max(operand.lanes for operand in operands)
         return self._new(self.builder.select(*(value.spread(lanes).raw for value in operands)))
-
-    def unless(self, condition: Value, other: Operand) -> Value:
-        """Take ``other`` where ``condition`` holds. A NaN fails every comparison, so it stays."""
-        other = other if isinstance(other, Value) else self.constant(other)
-        return other.where(condition, self)
-
-    def maximum(self, other: Operand) -> Value:
-        """Return the larger of the two in each lane."""
-        return self.unless(self < other, other)
-
-    def minimum(self, other: Operand) -> Value:
-        """Return the smaller of the two in each lane."""
-        return self.unless(self > other, other)
 
     def _unary(self, name: str) -> Value:
         kind = self.raw.type

@@ -1,0 +1,15 @@
+"""The Triton kernels, for float32. Importing this package registers them with their ops."""
+
+from coface.ops.gpu import attention, blocks, classes, cuts, messages, rowwise, shifts
+from coface.ops.gpu.tiles import check_driver
+
+__all__ = [
+    "attention",
+    "blocks",
+    "check_driver",
+    "classes",
+    "cuts",
+    "messages",
+    "rowwise",
+    "shifts",
+]

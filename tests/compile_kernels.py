@@ -1,0 +1,65 @@
+"""Compile each Triton kernel that training launches for an H100, and print its name.
+
+It needs no GPU, and runs nothing. Triton specialises the arguments as it would on one.
+"""
+
+import os
+
+import networkx as nx
+import numpy as np
+import torch
+import triton
+from samples import lifted
+from triton.backends.compiler import GPUTarget
+
+import coface
+from coface import ops
+from coface.data import Dataset
+from coface.data.padding import Padding
+from coface.training.metrics import losses
+from coface.training.steps import apply
+
+#: The shared memory that a program may use on any GPU since Ampere.
+SHARED_BYTES = 99 * 1024
+SOME = [
+    ("airtnn", "published"),
+    ("polynormer", "published"),
+    ("mpsn", "tuned"),
+    ("belief", "tuned"),
+]
+ALL = [(name, preset) for name, kind in coface.models.MODELS.items() for preset in kind.presets]
+
+
+class Driver:
+    def get_current_target(self):
+        return GPUTarget("cuda", 90, 32)
+
+    def get_current_device(self):
+        return 0
+
+    def get_current_stream(self, device):
+        return 0
+
+
+def compile_only(kernel, grid):
+    def launch(*args, **constants):
+        compiled = kernel.warmup(*args, grid=grid, **constants)
+        assert compiled.asm["cubin"]
+        assert compiled.metadata.shared <= SHARED_BYTES, (kernel.__name__, compiled.metadata.shared)
+        print(kernel.__name__)
+
+    return launch
+
+
+if __name__ == "__main__":
+    triton.runtime.driver.set_active(Driver())
+    triton.JITFunction.__getitem__ = compile_only
+    graphs = coface.Complex.batch([lifted(nx.powerlaw_cluster_graph(150, 2, 0.5, seed=0))] * 2)
+    x = np.ones((graphs.num_cells[0], 15), np.float32)
+    for name, preset in ALL if os.environ.get("COFACE_COMPILE_ALL") else SOME:
+        config = coface.configure(name, preset)
+        model = config.build(coface.Problem(features=15, outputs=20))
+        data = Dataset(complex=config.rule(graphs), x=x, level="node", targets=np.zeros(300, int))
+        with ops.backend("triton"):
+            batch, targets, _ = Padding(data, 2).cut(torch.arange(3).int(), 0, data.targets)
+            losses(apply(model, batch), targets).sum().backward()

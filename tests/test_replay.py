@@ -1,0 +1,147 @@
+"""Padded, replayed and concurrent training against plain training on the CPU.
+
+Without a GPU, Triton's interpreter runs the kernels and a `Tape` stands in for each CUDA graph.
+"""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import networkx as nx
+import numpy as np
+import pytest
+import tape
+import torch
+from samples import DEVICE, lifted, needs_triton
+from torch.testing import assert_close
+
+import coface
+from coface import ops
+from coface.data import Dataset, Split, padding
+from coface.data.splits import part_of
+from coface.models.custom import CustomConfig
+from coface.training import TrainConfig, fit, replay
+
+pytestmark = [
+    needs_triton,
+    pytest.mark.filterwarnings("ignore::RuntimeWarning"),
+    pytest.mark.filterwarnings("error:Training without CUDA graphs"),
+]
+TRAINING = TrainConfig(epochs=2, batch_size=2, halve_every=1, learning_rate=0.01)
+
+
+@pytest.fixture(autouse=True)
+def replays(monkeypatch):
+    """List the shapes of the steps that Python ran: twice each, however long training goes on."""
+    if DEVICE.type == "cpu":
+        tape.install(monkeypatch)
+    monkeypatch.setattr(padding, "_SPARE", 2)
+    shapes, step = [], replay.ReplayedSteps._step
+    monkeypatch.setattr(
+        replay.ReplayedSteps,
+        "_step",
+        lambda self, *shape: (shapes.append(shape), step(self, *shape)),
+    )
+    return shapes
+
+
+def task(config, level):
+    random = np.random.default_rng(0)
+    graphs = [nx.wheel_graph(6), nx.empty_graph(2), nx.path_graph(4), nx.complete_graph(4)]
+    graphs += [nx.cycle_graph(5), nx.house_graph()]
+    complex = config.rule(coface.Complex.batch([lifted(graph, max_rank=1) for graph in graphs]))
+    x, edge_x = (random.normal(size=(n, 2)).astype(np.float32) for n in complex.num_cells[:2])
+    targets = random.integers(-1, 3, len(x)) if level == "node" else x[:6] ** 2
+    data = Dataset(complex=complex, x=x, edge_x=edge_x, level=level, targets=targets)
+    labelled = targets >= 0 if level == "node" else True
+    train, held = (
+        part_of(labelled & ((data.owners < 3) == first), data.owners) for first in (1, 0)
+    )
+    problem = coface.Problem(
+        features=2,
+        edge_features=2,
+        outputs=3 - (level != "node"),
+        level=level,
+        regression=level != "node",
+    )
+    return data, Split(train, held, held), problem
+
+
+def prepared(config, level, seed=0, training=TRAINING):
+    """Return a function that trains a new model with a backend, and returns all its numbers."""
+    data, split, problem = task(config, level)
+    torch.manual_seed(seed)
+    start = config.build(problem).state_dict()
+    models = {"plain": config.build(problem), "triton": config.build(problem).to(DEVICE)}
+
+    def train(backend):
+        models[backend].load_state_dict(start)
+        with ops.backend(backend):
+            history = fit(
+                models[backend], data, split, training, averaging=config.averaging, seed=seed
+            )
+        return torch.tensor([epoch[:3] for epoch in history.epochs])
+
+    return train
+
+
+@pytest.mark.parametrize(
+    ("name", "preset", "level", "settings"),
+    [
+        ("airtnn", "published", "graph", {"order": 1, "layers": 1}),
+        ("airtnn", "tuned", "node", {"order": 1, "layers": 1, "encoder": "linear"}),
+        ("biscnn", "tuned", "graph", {"encoder": "linear", "layers": 1}),
+        ("polynormer", "published", "node", {"heads": 2, "local_layers": 1, "global_layers": 1}),
+        ("gcn", "tuned", "node", {"output_dropout": 0.5}),
+        ("mpsn", "tuned", "node", {"layers": 1, "encoder": "linear"}),
+        ("belief", "small", "node", {"layers": 2, "class_width": 4}),
+        ("belief", "small", "graph", {"layers": 1, "encoder": "linear"}),
+    ],
+)
+def test_triton_replays_of_padded_batches_match_plain_training(
+    name, preset, level, settings, replays
+):
+    train = prepared(coface.configure(name, preset, width=4, **settings), level)
+    assert_close(train("triton"), train("plain"), rtol=2e-3, atol=1e-5)
+    assert 0 < len(replays) == 2 * len(set(replays))
+
+
+def test_triton_runs_at_once_match_runs_alone_and_a_nan_stays_in_its_run():
+    config = coface.configure("gcn", width=4, layers=1, encoder="linear", output_dropout=0.5)
+    runs = [
+        prepared(config, "node", 1, replace(TRAINING, epochs=3)),
+        prepared(config, "node", 2, replace(TRAINING, learning_rate=1e30)),
+        prepared(config, "node", 3, replace(TRAINING, halve_every=None, monitor="loss")),
+    ]
+    with ThreadPoolExecutor(3) as threads:
+        first, broken, last = (threads.submit(run, "triton") for run in runs)
+    assert isinstance(broken.exception(), FloatingPointError)
+    assert_close(first.result(), runs[0]("plain"), rtol=1e-3, atol=1e-5)
+    assert_close(last.result(), runs[2]("plain"), rtol=1e-3, atol=1e-5)
+
+
+class Unfit(torch.nn.Module):
+    capturable = True
+    faults = {  # noqa: RUF012
+        "padding changes": lambda x, complex: x - x.mean(0),
+        "reads a value": lambda x, complex: x * math.copysign(1, x.max().item()),
+        "has no": lambda x, complex: x * len(complex.edges),
+        "generator": lambda x, complex: x + 0 * torch.rand_like(x),
+        "host and device": lambda x, complex: x * torch.from_numpy(np.ones(4)).to(x),
+    }
+
+    def __init__(self, width):
+        super().__init__()
+
+    def forward(self, features, complex):
+        return [self.fault(features[0], complex), *features[1:]]
+
+
+@pytest.mark.parametrize("fault", Unfit.faults)
+def test_triton_model_that_cannot_be_captured_still_trains(fault, replays, monkeypatch):
+    monkeypatch.setattr(Unfit, "fault", staticmethod(Unfit.faults[fault]), raising=False)
+    config = CustomConfig(target="test_replay:Unfit", width=4, max_rank=1, encoder="linear")
+    train = prepared(config, "node", training=replace(TRAINING, epochs=1))
+    with pytest.warns(UserWarning, match=fault):
+        assert_close(train("triton"), train("plain"), rtol=2e-3, atol=1e-5)
+    assert not replays
