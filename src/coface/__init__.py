@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from coface.models import GCN, MPSN, AirTNN, BeliefNetwork, BiSCNN, Polynormer, configure
     from coface.nn import Channel, Problem
     from coface.reports import report
-    from coface.studies import challenge
+    from coface.studies import challenge, study
     from coface.training import Run, cross_validate, load, train
 
 __all__ = [
@@ -40,6 +40,7 @@ __all__ = [
     "load",
     "read",
     "report",
+    "study",
     "train",
 ]
 

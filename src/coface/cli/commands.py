@@ -23,6 +23,13 @@ def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def _settings(texts: list[str] | None) -> dict[str, Any]:
+    if malformed := [text for text in texts or () if "=" not in text]:
+        raise ValueError(f"Expected key=value after --set, got {malformed[0]!r}.")
+    pairs = (text.split("=", 1) for text in texts or ())
+    return {key.strip().replace("-", "_"): value.strip() for key, value in pairs}
+
+
 @Parameter(name="*", group="Model")
 @dataclass(frozen=True, kw_only=True)
 class Model:
@@ -35,13 +42,15 @@ class Model:
         module:Class for a backbone of your own. By default belief; `train` uses gcn for graph
         classes, and for node classes in one graph with 256 features or more.
     preset
-        tuned, published or, for belief, small.
+        tuned or published; for belief, small; for polynormer, also minesweeper and tolokers.
     epochs
         The most epochs.
     lifting
         Which cells to add. Each preset has its default.
     max_rank
         The highest rank of a cell.
+    params
+        Choose the width that gives about this many parameters, such as 30k.
     set
         Any other settings, as key=value.
     """
@@ -51,19 +60,17 @@ class Model:
     epochs: int | None = None
     lifting: LiftingName | None = None
     max_rank: int | None = None
+    params: str | None = None
     set: Annotated[list[str], Several] = field(default_factory=list)
 
     def options(self) -> dict[str, Any]:
         """Return the keyword arguments of `coface.train` and `coface.challenge`."""
         from coface.training.experiment import check_names
 
-        if malformed := [text for text in self.set if "=" not in text]:
-            raise ValueError(f"Expected key=value after --set, got {malformed[0]!r}.")
-        pairs = (text.split("=", 1) for text in self.set)
-        settings = {key.strip().replace("-", "_"): value.strip() for key, value in pairs}
+        settings = _settings(self.set)
         check_names(self.model, settings)
         named = _given(epochs=self.epochs, lifting=self.lifting, max_rank=self.max_rank)
-        return settings | named | _given(model=self.model, preset=self.preset)
+        return settings | named | _given(model=self.model, preset=self.preset, params=self.params)
 
 
 @Parameter(name="*", group="Machine")
@@ -161,6 +168,7 @@ def predict(
     out: Path,
     pairs: Path | None = None,
     graphs: int | None = None,
+    channel: Annotated[list[str] | None, Several] = None,
     machine: Machine = Machine(),
 ) -> None:
     """Write a trained model's predictions, under the data's own ids.
@@ -178,11 +186,13 @@ def predict(
         pairs with a common neighbour.
     graphs
         For GraphUniverse: how many graphs to draw.
+    channel
+        For an AirTNN: another channel than it was trained on, such as snr_db=0 or ideal=true.
     """
     from coface.training.runtime import using_threads
 
     with using_threads(machine.threads):
-        trained = coface.load(run, machine.device)
+        trained = coface.load(run, machine.device).with_channel(**_settings(channel))
         predictions = trained.predict(trained.read(data, graphs), pairs)
     predictions.to_csv(out)
     print(f"Wrote {len(predictions):,} predictions to {out}.")
@@ -196,6 +206,7 @@ def evaluate(
     *,
     json: bool = False,
     graphs: int | None = None,
+    channel: Annotated[list[str] | None, Several] = None,
     machine: Machine = Machine(),
 ) -> None:
     """Score a trained model: on the test part of its training data, or on all labels of new data.
@@ -210,11 +221,13 @@ def evaluate(
         Print JSON.
     graphs
         For GraphUniverse: how many graphs to draw.
+    channel
+        For an AirTNN: another channel than it was trained on, such as snr_db=0 or ideal=true.
     """
     from coface.training.runtime import using_threads
 
     with using_threads(machine.threads):
-        trained = coface.load(run, machine.device)
+        trained = coface.load(run, machine.device).with_channel(**_settings(channel))
         display.facts(trained.evaluate(trained.read(data, graphs)), json)
 
 
@@ -306,6 +319,39 @@ def challenge(
 
 
 @app.command(sort_key=5)
+def study(
+    name: str,
+    /,
+    *,
+    out: Path,
+    quick: bool = False,
+    seeds: Annotated[list[int] | None, Several] = None,
+    set: Annotated[list[str] | None, Several] = None,
+    machine: Machines = Machines(),
+) -> None:
+    """Run one of the papers' experiments. Repeating the command continues it.
+
+    Parameters
+    ----------
+    name
+        source-localization, robustness, snr, budget, binary, heterophily or expressivity.
+    out
+        The folder for results.json, figure.png, table.md and the runs.
+    quick
+        Run a small version, in about a minute.
+    seeds
+        By default those of the published experiment.
+    set
+        Other sizes, as key=value, with commas in lists.
+    """
+    options = _given(seeds=seeds, **vars(machine))
+    findings = coface.study(name, out, quick=quick, **_settings(set) | options)
+    display.findings(findings, out)
+    if findings.problems:
+        raise ValueError(f"{len(findings.problems)} runs failed.")
+
+
+@app.command(sort_key=6)
 def report(folders: list[Path], /, *, out: Path | None = None) -> None:
     """Write one self-contained HTML page about runs and challenge grids.
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from coface.reports import Grid
+    from coface.reports import Findings, Grid
+    from coface.reports.tables import Table
 
 
 def facts(values: dict[str, Any], as_json: bool) -> None:
@@ -36,20 +37,30 @@ def metrics(found: dict[str, Any], out: Path) -> None:
     print(f"Test: {scores}", *caveats(found), f"Saved in {out}.", sep="\n")
 
 
+def _show(content: Table) -> None:
+    import rich.console
+    import rich.table
+
+    table = rich.table.Table(*content.header, title=content.title, title_justify="left")
+    for number, row in enumerate(content.rows):
+        table.add_row(*row, style="bold green" if number in content.marked else None)
+    rich.console.Console(markup=False, highlight=False, emoji=False).print(table)
+
+
+def findings(found: Findings, out: Path) -> None:
+    """Print a study's tables."""
+    for table in found.tables():
+        _show(table)
+    print(*found.notes, f"Saved results.json, figure.png and table.md in {out}.", sep="\n")
+
+
 def grid(results: Grid, out: Path) -> None:
     """Print a challenge's scores and its rank among the published entries."""
-    from rich.console import Console
-    from rich.table import Table
-
     from coface.reports import tables
 
-    console = Console(markup=False, highlight=False, emoji=False)
     for task in results.tasks:
-        for content in (tables.settings_table(results, task), tables.ranking_table(results, task)):
-            table = Table(*content.header, title=content.title, title_justify="left")
-            for number, row in enumerate(content.rows):
-                table.add_row(*row, style="bold green" if number in content.marked else None)
-            console.print(table)
+        _show(tables.settings_table(results, task))
+        _show(tables.ranking_table(results, task))
     if results.departures:
         print(f"Departs from the protocol: {'; '.join(results.departures)}.")
     print(*results.problems, f"Saved results.json and the heatmaps in {out}.", sep="\n")

@@ -72,7 +72,7 @@ class Dataset:
     def _offsets(self) -> NDArray:
         return np.searchsorted(self.owners, np.arange(self.complex.num_graphs + 1))
 
-    @property
+    @cached_property
     def paddable(self) -> bool:
         """Whether `coface.data.padding` can cut the batches."""
         return self.pairs is None

@@ -46,6 +46,8 @@ class Graphs:
     splits : list of StoredSplit
     copies : bool
         The graphs are copies of one complex, each with another signal on it.
+    has_protocol : bool
+        The data is the challenge's, and `coface.train` keeps to its protocol.
     name : str
         What to call the source in messages.
     """
@@ -58,6 +60,7 @@ class Graphs:
     node_order: NDArray | None = None
     splits: list[StoredSplit] = field(default_factory=list)
     copies: bool = False
+    has_protocol: bool = False
     name: str = "the data"
 
     def __post_init__(self) -> None:

@@ -66,6 +66,7 @@ class Universe:
             tables={"node": nodes, "graph": graphs},
             edge_rows=complex.edges.T,
             splits=[StoredSplit("graph", *parts)],
+            has_protocol=True,
             name=f"graphuniverse:{setting}",
         )
 

@@ -1,15 +1,16 @@
 """AirTNN: filters over the edges of a complex, computed over the air."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import torch
 from torch import Tensor, nn
 
 from coface import ops
 from coface.complexes import Complex, Side
-from coface.models.config import TOPOBENCH, ModelConfig
+from coface.models.config import TOPOBENCH, ModelConfig, parse_settings
 from coface.nn import Channel, checks
 from coface.ops import Operator, Segments
 
@@ -48,7 +49,7 @@ class AirFilter(nn.Module):
     def forward(
         self, x: Tensor, sides: Sequence[Operator], channel: Channel, graphs: Segments, relu: bool
     ) -> Tensor:
-        """Filter ``x``: ``[cells, inputs] -> [cells, outputs]``."""
+        """Map ``[cells, inputs]`` or ``[cells, signals, inputs]`` to ``outputs`` channels."""
         hops = [x]
         for links in sides:
             for hop in range(self.order):
@@ -56,7 +57,12 @@ class AirFilter(nn.Module):
         weight: Tensor = self.weight
         if self.twin is not None:
             weight = weight + nn.functional.pad(self.twin, (0, 0, 0, len(weight) - len(self.twin)))
-        return ops.linear(hops, weight, relu=relu)
+        if x.ndim == 2:
+            return ops.linear(hops, weight, relu=relu)
+        blocks = [hop.flatten(0, 1) for hop in hops]
+        if x.shape[2] == 1:  # One pass over the result, not one for each column.
+            blocks = [torch.cat(blocks, 1)]
+        return ops.linear(blocks, weight, relu=relu).unflatten(0, x.shape[:2])
 
 
 class AirTNN(nn.Module):
@@ -65,9 +71,9 @@ class AirTNN(nn.Module):
     Parameters
     ----------
     width : int
-        Channels between the layers and out.
-    in_channels : int, optional
-        Channels in, by default ``width``.
+        Channels between the layers.
+    in_channels, out_channels : int, optional
+        By default ``width``.
     layers : int
     order : int
         Hops per side. With 0 the network treats each edge on its own.
@@ -91,6 +97,7 @@ class AirTNN(nn.Module):
         width: int,
         *,
         in_channels: int | None = None,
+        out_channels: int | None = None,
         layers: int = 2,
         order: int = 2,
         channel: Channel | None = None,
@@ -101,16 +108,16 @@ class AirTNN(nn.Module):
         init: Init = "uniform",
     ) -> None:
         super().__init__()
-        inputs = width if in_channels is None else in_channels
-        checks.at_least(1, width=width, in_channels=inputs, layers=layers)
+        inputs, outputs = (width if size is None else size for size in (in_channels, out_channels))
+        checks.at_least(1, width=width, in_channels=inputs, out_channels=outputs, layers=layers)
         checks.at_least(0, order=order)
         checks.one_of(("pattern", "laplacian"), shifts=shifts)
         checks.one_of(("uniform", "normal"), init=init)
         self.channel, self.shifts, self.normalise = channel or Channel(), shifts, normalise
         self.sides: list[Side] = ["lower", "upper"] if upper else ["lower"]
         self.layers = nn.ModuleList(
-            AirFilter(width if depth else inputs, width, order, len(self.sides), twin_self, init)
-            for depth in range(layers)
+            AirFilter(*sizes, order, len(self.sides), twin_self, init)
+            for sizes in itertools.pairwise([inputs, *[width] * (layers - 1), outputs])
         )
 
     def forward(self, x: Any, lower: Any, upper: Any = None, batch: Tensor | None = None) -> Any:
@@ -121,22 +128,24 @@ class AirTNN(nn.Module):
 
         ``model(x, lower, upper, batch=None)`` maps ``[cells, in_channels]`` to ``[cells, width]``.
         The operators are anything that `coface.ops.as_operator` reads.
-        ``batch`` gives each cell's complex, for the noise power.
+        ``batch`` gives each cell's complex, for the noise power. Many signals on one complex,
+        ``[cells, signals, in_channels]``, go through each shift as one wide product.
         """
         if not isinstance(lower, Complex):
             given = {"lower": lower, "upper": upper}
             sides = [ops.as_operator(given[side], len(x), side) for side in self.sides]
             sides = [ops.pattern(links) if self.shifts == "pattern" else links for links in sides]
             sides = [ops.normalised(links) if self.normalise else links for links in sides]
-            return self._filter(x, sides, Segments.from_batch(batch, len(x)))
+            return self.filter(x, sides, Segments.from_batch(batch, len(x)))
         complex = lower
         operator = complex.adjacency if self.shifts == "pattern" else complex.laplacian
         sides = [operator(1, side, signed=False, normalised=self.normalise) for side in self.sides]
-        edges = self._filter(x[1], sides, complex.segments(1))
+        edges = self.filter(x[1], sides, complex.segments(1))
         to_nodes = complex.boundary(1, signed=False)
         return [ops.shift(edges, to_nodes.averaged if self.normalise else to_nodes), edges]
 
-    def _filter(self, x: Tensor, sides: Sequence[Operator], graphs: Segments) -> Tensor:
+    def filter(self, x: Tensor, sides: Sequence[Operator], graphs: Segments) -> Tensor:
+        """Apply the layers with the shifts ``sides``, as they are."""
         for depth, layer in enumerate(self.layers, 1):
             x = layer(x, sides, self.channel, graphs, relu=depth < len(self.layers))
         return x
@@ -186,27 +195,23 @@ class AirTNNConfig(ModelConfig):
         """Whether the channel fades and adds noise."""
         return not self.ideal
 
+    @property
+    def channel(self) -> Channel:
+        """The channel that these settings describe."""
+        return self._construct(Channel)
+
+    def with_channel(self, **settings: Any) -> Self:
+        """Return the settings with another channel, which is noisy unless ``ideal`` is given."""
+        for key in settings:
+            checks.one_of([key for key in vars(self.channel) if key in vars(self)], channel=key)
+        # An ideal channel has no values of its own to keep.
+        plain = {"delta": AirTNNConfig.delta, "snr_db": AirTNNConfig.snr_db}
+        start = plain if "ideal" in settings else {"ideal": False}
+        return parse_settings(type(self), vars(self) | start | settings)
+
     def backbone(self) -> nn.Module:
         """Return a new `AirTNN`."""
-        channel = Channel(
-            ideal=self.ideal,
-            delta=self.delta,
-            snr_db=self.snr_db,
-            delta_is=self.delta_is,
-            power_over=self.power_over,
-            power_gradient=self.power_gradient,
-        )
-        return AirTNN(
-            self.width,
-            layers=self.layers,
-            order=self.order,
-            channel=channel,
-            shifts=self.shifts,
-            normalise=self.normalise,
-            upper=self.upper,
-            twin_self=self.twin_self,
-            init=self.init,
-        )
+        return self._construct(AirTNN, channel=self.channel)
 
 
 @dataclass(frozen=True, kw_only=True)

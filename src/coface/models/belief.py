@@ -1,8 +1,8 @@
 """The belief network: learned inference, with weights that all classes share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from numpy.typing import NDArray
@@ -282,6 +282,12 @@ class BeliefConfig(ModelConfig):
         checks.at_least(0, encoder_layers=self.encoder_layers)
         if self.raw_features and self.encoder_layers:
             raise ValueError("Expected raw_features=false with encoder_layers.")
+
+    def widened(self, width: int, problem: Problem) -> Self:
+        """For node classes, the size follows ``class_width``."""
+        if problem.level != "node" or problem.regression:
+            return super().widened(width, problem)
+        return replace(self, class_width=width)
 
     def working_memory(self, cells: Sequence[int], problem: Problem) -> int:
         """Estimate, on the low side, the bytes of a training step on so many cells per rank."""

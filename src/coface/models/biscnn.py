@@ -1,9 +1,12 @@
-"""Bi-SCNN: simplicial convolutions that pass on clipped signs and keep their magnitudes aside."""
+"""Bi-SCNN: simplicial convolutions that pass on signs and keep their magnitudes aside."""
 
+import itertools
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, get_args
 
+import torch
 from torch import Tensor, nn
 
 from coface import ops
@@ -13,9 +16,11 @@ from coface.nn import checks
 from coface.nn.layers import glorot, uniform
 from coface.ops import Operator
 
+Form = Literal["clipped", "binary", "float"]
+
 
 @ops.rowwise
-def _binarise(p: Tensor, magnitude: Tensor) -> tuple[Tensor, Tensor]:
+def _clip(p: Tensor, magnitude: Tensor) -> tuple[Tensor, Tensor]:
     return p.clamp(-1.0, 1.0), magnitude * p.abs().mean(-1, keepdim=True)
 
 
@@ -24,40 +29,102 @@ def _restore(p: Tensor, magnitude: Tensor) -> Tensor:
     return p.clamp(-1.0, 1.0) * (magnitude * p.abs().mean(-1, keepdim=True))
 
 
+@ops.rowwise
+def _sign(p: Tensor, at_zero: Tensor) -> Tensor:
+    """Return the sign, with the gradient of the clip: the straight-through estimator."""
+    above, below, clipped = (p > 0) * 1, (p < 0) * 1, p.clamp(-1.0, 1.0)
+    return (clipped - clipped.detach()) + (above - below) + at_zero * (1 - above - below)
+
+
+@ops.rowwise
+def _weighed(p: Tensor, magnitude: Tensor) -> Tensor:
+    return magnitude * p.abs().mean(-1, keepdim=True)
+
+
+@ops.rowwise
+def _combine(own: Tensor, scale: Tensor, *pairs: Tensor) -> Tensor:
+    return sum(map(operator.mul, pairs[::2], pairs[1::2]), own * scale)
+
+
 class BinaryStack(nn.Module):
-    r"""The layers of one rank, with full-precision weights [1]_.
+    r"""The layers of one rank [1]_.
 
     .. math:: P^l = Q^{l-1} W_h + L_\downarrow Q^{l-1} W_\downarrow
                     + L_\uparrow Q^{l-1} W_\uparrow, \quad
-              Q^l = \mathrm{clip}(P^l, -1, 1), \quad
-              Y = Q^L \prod_l \mathrm{mean}|P^l|
+              Q^l = q(P^l), \quad Y = Q^L \prod_l \mathrm{mean}|P^l|
 
     The means run along each row. Each of ``weights`` stacks one layer's ``terms`` matrices.
+
+    Parameters
+    ----------
+    inputs, width, layers, terms : int
+    form : {"clipped", "binary", "float"}
+        :math:`q` clips to :math:`[-1, 1]`, as in the published code, or takes the sign. After the
+        first layer, the binary form's weights are signs too, times each column's mean magnitude;
+        on the CPU it infers on packed bits. The float form is the plain SCNN: :math:`q` is tanh,
+        and :math:`Y = Q^L`.
+    keep_zeros : bool
+        The sign of zero is zero, as flows need, and not 1. This takes a second bit.
 
     References
     ----------
     .. [1] Yan, Kuruoglu. arXiv:2405.04098.
     """
 
-    def __init__(self, inputs: int, width: int, layers: int, terms: int) -> None:
+    def __init__(
+        self,
+        inputs: int,
+        width: int,
+        layers: int,
+        terms: int,
+        form: Form = "clipped",
+        keep_zeros: bool = False,
+    ) -> None:
         super().__init__()
+        checks.one_of(get_args(Form), form=form)
         self.weights = nn.ParameterList(
             uniform(terms * size, width, bound=glorot(size, width))
             for size in [inputs] + [width] * (layers - 1)
         )
-        self.terms = terms
+        self.terms, self.form, self.keep_zeros = terms, form, keep_zeros
+
+    def _float_layer(self, x: Tensor, weight: Tensor, laplacians: Sequence[Operator]) -> Tensor:
+        terms = [x, *(ops.shift(x, laplacian) for laplacian in laplacians)]
+        if len(terms) < self.terms:
+            weight = weight[: len(weight) // self.terms * len(terms)]
+        return ops.linear(terms, weight)
+
+    def _binary_layer(self, p: Tensor, weight: Tensor, laplacians: Sequence[Operator]) -> Tensor:
+        matrices = weight.unflatten(0, (self.terms, -1))[: 1 + len(laplacians)]
+        # The products of signs come first. They are whole numbers, so both paths agree exactly.
+        if ops.kernels_for(p) == "numba" and not torch.is_grad_enabled():
+            signs = ops.pack_signs(p, keep_zeros=self.keep_zeros)
+            own, *sent = (ops.sign_product(signs, matrix) for matrix in matrices)
+        else:
+            q = _sign(p, float(not self.keep_zeros))
+            own, *sent = (ops.linear(q, _sign(matrix, 1.0)) for matrix in matrices)
+        scale, *scales = matrices.abs().mean(1)
+        terms = zip(map(ops.shift, sent, laplacians), scales, strict=True)
+        return _combine(own, scale, *itertools.chain(*terms))
+
+    def next_layer(
+        self, p: Tensor, magnitude: Any, weight: Tensor, laplacians: Sequence[Operator]
+    ) -> tuple[Tensor, Any]:
+        """Go from one layer's :math:`P` to the next, and bring its mean into ``magnitude``."""
+        if self.form == "binary":
+            return self._binary_layer(p, weight, laplacians), _weighed(p, magnitude)
+        q, magnitude = _clip(p, magnitude) if self.form == "clipped" else (p.tanh(), magnitude)
+        return self._float_layer(q, weight, laplacians), magnitude
 
     def forward(self, x: Tensor, laplacians: Sequence[Operator]) -> Tensor:
         """Map ``[cells, inputs]`` to ``[cells, width]``. Missing Laplacians count as zero."""
-        magnitude: Tensor | float = 1.0
-        for depth, weight in enumerate(self.weights, 1):
-            terms = [x, *(ops.shift(x, laplacian) for laplacian in laplacians)]
-            if len(terms) < self.terms:
-                weight = weight[: len(weight) // self.terms * len(terms)]
-            p = ops.linear(terms, weight)
-            if depth < len(self.weights):
-                x, magnitude = _binarise(p, magnitude)
-        return _restore(p, magnitude)
+        first, *later = self.weights
+        p, magnitude = self._float_layer(x, first, laplacians), 1.0
+        for weight in later:
+            p, magnitude = self.next_layer(p, magnitude, weight, laplacians)
+        if self.form == "binary":
+            return _sign(p, float(not self.keep_zeros)) * _weighed(p, magnitude)
+        return _restore(p, magnitude) if self.form == "clipped" else p.tanh()
 
 
 class BiSCNN(nn.Module):
@@ -79,6 +146,8 @@ class BiSCNN(nn.Module):
         sign with a cell's orientation need the unsigned ones.
     top_upper : bool
         Give the highest rank an upper weight. It only acts if the complex has a rank above.
+    form : {"clipped", "binary", "float"}
+        See `BinaryStack`. With ``signed``, the binary form keeps zeros.
     """
 
     capturable = True
@@ -93,6 +162,7 @@ class BiSCNN(nn.Module):
         normalise: bool = True,
         signed: bool = False,
         top_upper: bool = True,
+        form: Form = "clipped",
     ) -> None:
         super().__init__()
         sizes = [width if in_channels is None else in_channels, width]
@@ -107,7 +177,7 @@ class BiSCNN(nn.Module):
         for rank in range(ranks):
             checks.at_least(1, width=widths[rank], in_channels=inputs[rank])
             terms = 1 + (rank > 0) + (top_upper or rank < ranks - 1)
-            self.stacks.append(BinaryStack(inputs[rank], widths[rank], layers, terms))
+            self.stacks.append(BinaryStack(inputs[rank], widths[rank], layers, terms, form, signed))
 
     def forward(
         self, x_all: Sequence[Tensor], laplacian_all: Any, incidence_all: Any = None
@@ -163,13 +233,8 @@ class BiSCNNConfig(ModelConfig):
     layers: int = 2
     normalise: bool = True
     top_upper: bool = False
+    form: Form = "clipped"
 
     def backbone(self) -> nn.Module:
         """Return a new `BiSCNN`."""
-        return BiSCNN(
-            self.width,
-            ranks=self.ranks,
-            layers=self.layers,
-            normalise=self.normalise,
-            top_upper=self.top_upper,
-        )
+        return self._construct(BiSCNN)

@@ -1,10 +1,12 @@
 """The settings that all models share, and how they become a network."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from inspect import signature
 from pathlib import Path
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal, Self, TypeVar, get_args
 
+import msgspec
 from torch import nn
 
 from coface.liftings import Lifting, LiftingName
@@ -20,6 +22,7 @@ from coface.nn import (
 )
 from coface.nn.encoders import STRUCTURE_WIDTH
 
+Built = TypeVar("Built")
 #: What every entry to the challenge has around its backbone.
 TOPOBENCH: dict[str, Any] = {
     "encoder": "graph_norm",
@@ -27,6 +30,26 @@ TOPOBENCH: dict[str, Any] = {
     "readout": "nodes",
     "averaging": 0,
 }
+
+
+def field_names(kind: Any) -> list[str]:
+    """Return the names of a dataclass's settings."""
+    return [field.name for field in fields(kind)]
+
+
+def parse_settings(kind: type[Built], values: Mapping[str, Any]) -> Built:
+    """Build a dataclass from values that may be text, refusing unknown names and wrong types."""
+    known = field_names(kind)
+    for key in values:
+        if key not in known:
+            raise ValueError(
+                f"Unknown setting {key!r}. Expected one of: {', '.join(sorted(known))}."
+            )
+    try:
+        # msgspec leaves the defaults on the class, where `vars` would miss them.
+        return replace(msgspec.convert(dict(values), kind, strict=False))  # type: ignore[type-var]
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error).replace("$.", "")) from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +74,8 @@ class ModelConfig:
 
     #: Each preset's departures from the defaults.
     presets: ClassVar[dict[str, dict[str, Any]]] = {"tuned": {}}
+    #: How `coface.train` trains the presets that prescribe it.
+    preset_training: ClassVar[dict[str, dict[str, Any]]] = {}
     #: How `coface.train` adapts the ``tuned`` preset, and its training, to a single graph.
     for_one_graph: ClassVar[dict[str, Any]] = {"encoder": "linear"}
     #: And further, if its nodes have so many features that a model can overfit them.
@@ -109,6 +134,16 @@ class ModelConfig:
     def backbone(self) -> nn.Module:
         """Return a new backbone, called as ``backbone(features, complex)``."""
         raise NotImplementedError
+
+    def _construct(self, kind: Callable[..., Built], **others: Any) -> Built:
+        """Call ``kind`` with each of its arguments that names a setting, and with ``others``."""
+        settings = vars(self) | {"ranks": self.ranks}
+        named = {key: settings[key] for key in signature(kind).parameters if key in settings}
+        return kind(**named | others)
+
+    def widened(self, width: int, problem: Problem) -> Self:
+        """Return the settings with another value of the width that sets the model's size."""
+        return replace(self, width=width)
 
     def working_memory(self, cells: Sequence[int], problem: Problem) -> int:
         """Estimate, on the low side, the bytes of a training step on so many cells per rank."""

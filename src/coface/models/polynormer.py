@@ -1,16 +1,20 @@
 """Polynormer: attention over neighbours, then linear attention over the whole graph."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from coface import ops
 from coface.complexes import Complex
 from coface.models.config import TOPOBENCH, ModelConfig
-from coface.nn import LayerNorm, Linear, checks
-from coface.nn.layers import Dropout, glorot, uniform
+from coface.nn import LayerNorm, Linear, Predictor, Problem, Structure, checks, node_inputs
+from coface.nn.encoders import STRUCTURE_WIDTH
+from coface.nn.layers import Dropout, WarmUp, glorot, uniform
 from coface.ops import Segments, Sparse, pointwise
 
 
@@ -37,7 +41,20 @@ def _global_update(mixed: Tensor, gate: Tensor, gain: Tensor, bias: Tensor, beta
     return (pointwise.standardise(mixed) * gain + bias) * (gate + beta)
 
 
-class LocalLayer(nn.Module):
+class BlendedLayer(nn.Module):
+    """A layer with a norm and a blend: the sigmoid of ``beta`` or, given a start, ``beta``."""
+
+    def __init__(self, width: int, start: float | None) -> None:
+        super().__init__()
+        self.norm, self.beta = LayerNorm(width), nn.Parameter(torch.full((width,), start or 0.0))
+        self.bounded = start is None
+
+    def constants(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the norm's gain and bias, and the blend."""
+        return self.norm.gain, self.norm.bias, self.beta.sigmoid() if self.bounded else self.beta
+
+
+class LocalLayer(BlendedLayer):
     r"""Graph attention, multiplied by a gate.
 
     .. math:: U = \mathrm{drop}(\mathrm{relu}(\mathrm{GAT}(X) + X W_s + b_s)), \quad
@@ -47,14 +64,13 @@ class LocalLayer(nn.Module):
     ``project`` holds the attention's matrix, :math:`W_s` and :math:`W_g` side by side.
     """
 
-    def __init__(self, width: int, heads: int) -> None:
-        super().__init__()
+    def __init__(self, width: int, heads: int, beta: float | None) -> None:
+        super().__init__(width, beta)
         self.project = Linear(width, 3 * width, bias=False)
         nn.init.xavier_uniform_(self.project.weight[:, :width])
         self.own_bias, self.gate_bias = (uniform(width, bound=width**-0.5) for _ in range(2))
         d = width // heads
         self.source, self.target = (uniform(heads, d, bound=glorot(heads, d)) for _ in range(2))
-        self.norm, self.beta = LayerNorm(width), nn.Parameter(torch.zeros(width))
 
     def forward(self, x: Tensor, links: Sparse, rate: float) -> Tensor:
         """Map ``[nodes, width]`` to ``[nodes, width]``, with dropout at ``rate``."""
@@ -65,12 +81,12 @@ class LocalLayer(nn.Module):
         source, target = ops.linear(z, scoring.view(z.shape[1], -1), outputs=2)
         return _local_update(
             *(ops.neighbour_attention(z, source, target, links), own, self.own_bias),
-            *(gate, self.gate_bias, self.norm.gain, self.norm.bias, self.beta.sigmoid()),
+            *(gate, self.gate_bias, *self.constants()),
             *(pointwise.uniform() if rate else 1.0, rate),
         )
 
 
-class GlobalLayer(nn.Module):
+class GlobalLayer(BlendedLayer):
     r"""Linear attention within each graph, multiplied by a gate.
 
     .. math:: X' = \mathrm{LN}(\mathrm{attention}(\sigma(X W_k + b_k), X W_v + b_v))
@@ -79,16 +95,15 @@ class GlobalLayer(nn.Module):
     ``project`` holds the key, value and gate maps side by side.
     """
 
-    def __init__(self, width: int, heads: int) -> None:
-        super().__init__()
+    def __init__(self, width: int, heads: int, beta: float | None) -> None:
+        super().__init__(width, beta)
         self.heads, self.project = heads, Linear(width, 3 * width)
-        self.norm, self.beta = LayerNorm(width), nn.Parameter(torch.zeros(width))
 
     def forward(self, x: Tensor, graphs: Segments) -> Tensor:
         """Map ``[nodes, width]`` to ``[nodes, width]``."""
         key, value, gate = self.project(x, outputs=3)
         mixed = ops.linear_attention(key.sigmoid(), value, graphs, self.heads)
-        return _global_update(mixed, gate, self.norm.gain, self.norm.bias, self.beta.sigmoid())
+        return _global_update(mixed, gate, *self.constants())
 
 
 class Polynormer(nn.Module):
@@ -106,6 +121,12 @@ class Polynormer(nn.Module):
         With no global layer, the output map reads the local sum.
     dropout, in_dropout : float
         The rates after each layer, and on the input.
+    beta : float, optional
+        If given, each layer's blend is unconstrained and starts here.
+    self_loops : bool
+        For a `Complex`: let each node attend to itself too, as in the paper.
+    warm_up : int
+        Train the local layers alone for this many epochs first, as in the paper: see `WarmUp`.
 
     References
     ----------
@@ -125,19 +146,27 @@ class Polynormer(nn.Module):
         global_layers: int = 2,
         dropout: float = 0.3,
         in_dropout: float = 0.15,
+        beta: float | None = None,
+        self_loops: bool = False,
+        warm_up: int = 0,
     ) -> None:
         super().__init__()
         inputs, outputs = (width if size is None else size for size in (in_channels, out_channels))
         checks.at_least(1, width=width, in_channels=inputs, out_channels=outputs, heads=heads)
         checks.at_least(1, local_layers=local_layers)
-        checks.at_least(0, global_layers=global_layers)
+        checks.at_least(0, global_layers=global_layers, warm_up=warm_up)
+        checks.within(-math.inf, math.inf, beta=beta or 0)
         checks.within(0, 1, dropout=dropout, in_dropout=in_dropout)
         if width % heads:
             raise ValueError(f"Expected `heads` to divide the width {width}, got {heads}.")
         self.in_dropout, self.dropout = Dropout(in_dropout), Dropout(dropout)
         self.input, self.output = Linear(inputs, width), Linear(width, outputs)
-        self.locals = nn.ModuleList(LocalLayer(width, heads) for _ in range(local_layers))
-        self.globals = nn.ModuleList(GlobalLayer(width, heads) for _ in range(global_layers))
+        self.locals = nn.ModuleList(LocalLayer(width, heads, beta) for _ in range(local_layers))
+        self.globals = nn.ModuleList(GlobalLayer(width, heads, beta) for _ in range(global_layers))
+        self.self_loops, self.early = (
+            self_loops,
+            WarmUp(width, outputs, warm_up) if warm_up else None,
+        )
         if global_layers:
             self.norm, self.shared = LayerNorm(width), Linear(width, width, relu=True)
 
@@ -153,7 +182,8 @@ class Polynormer(nn.Module):
         if edge_weight is not None:
             raise ValueError("Expected no `edge_weight`: attention sets the weights of the edges.")
         if isinstance(edge_index, Complex):
-            return [self._embed(x[0], edge_index.neighbours, edge_index.segments(0))]
+            links = edge_index.closed_neighbours if self.self_loops else edge_index.neighbours
+            return [self._embed(x[0], links.pairs(), edge_index.segments(0))]
         links = ops.as_operator(edge_index, len(x), "edge_index").pairs()
         return self._embed(x, links, Segments.from_batch(batch, len(x)))
 
@@ -161,6 +191,8 @@ class Polynormer(nn.Module):
         x = self.dropout(self.input(self.in_dropout(x)))
         outputs = [x := layer(x, links, self.dropout.current) for layer in self.locals]
         x = sum(outputs[1:], outputs[0])
+        if self.early is not None and self.early.active:
+            return self.early(x)
         if self.globals:
             x = self.norm(x)
         for layer in self.globals:
@@ -168,13 +200,55 @@ class Polynormer(nn.Module):
         return self.output(x)
 
 
+class BarePolynormer(Predictor):
+    """`Polynormer` from the nodes' features to their outputs, with no encoder and no readout."""
+
+    capturable = True
+
+    def __init__(self, problem: Problem, backbone: nn.Module, structure: Structure) -> None:
+        super().__init__(problem)
+        if problem.level != "node":
+            raise ValueError(f"Expected node labels with bare=true, got {problem.level} labels.")
+        self.backbone, self.structure = backbone, structure
+
+    def forward(
+        self,
+        x: Tensor,
+        complex: Complex,
+        edge_x: Tensor | None = None,
+        pairs: NDArray | None = None,
+    ) -> Tensor:
+        """Predict: see `coface.nn.Predictor.forward`."""
+        inputs = torch.cat(node_inputs(x, complex, edge_x, self.structure), 1)
+        return self.backbone([inputs], complex)[0]
+
+
+_PAPER = {"bare": True, "structure": "none", "averaging": 0, "self_loops": True, "warm_up": 100}
+_PAPER |= {"in_dropout": 0.2}
+
+
 @dataclass(frozen=True, kw_only=True)
 class PolynormerConfig(ModelConfig):
-    """The settings of `Polynormer`, and those of `ModelConfig`."""
+    """The settings of `Polynormer`, and those of `ModelConfig`.
+
+    Parameters
+    ----------
+    bare : bool
+        Build a `BarePolynormer`, as in the paper. The encoder's and readout's settings then rest.
+    """
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "tuned": {},
         "published": TOPOBENCH | {"wrapper": "idle", "dropout": 0.3, "in_dropout": 0.15},
+        "minesweeper": _PAPER
+        | {"width": 512, "heads": 8, "local_layers": 10, "global_layers": 3, "dropout": 0.3},
+        "tolokers": _PAPER
+        | {"width": 960, "heads": 16, "local_layers": 7, "global_layers": 4, "dropout": 0.5}
+        | {"beta": 0.1},
+    }
+    preset_training: ClassVar[dict[str, dict[str, Any]]] = {
+        "minesweeper": {"epochs": 2100, "patience": 2100, "learning_rate": 1e-3},
+        "tolokers": {"epochs": 900, "patience": 900, "learning_rate": 1e-3},
     }
     for_one_graph: ClassVar[dict[str, Any]] = ModelConfig.for_one_graph | {
         "local_layers": 6,
@@ -187,19 +261,28 @@ class PolynormerConfig(ModelConfig):
     global_layers: int = 2
     dropout: float = 0.1
     in_dropout: float = 0.0
+    beta: float | None = None
+    self_loops: bool = False
+    warm_up: int = 0
+    bare: bool = False
 
     @property
     def ranks(self) -> int:
         """Only the nodes have features."""
         return 1
 
-    def backbone(self) -> nn.Module:
+    def working_memory(self, cells: Sequence[int], problem: Problem) -> int:
+        """Estimate, on the low side, the bytes of a training step on so many cells per rank."""
+        return 4 * 5 * self.width * cells[0] * (1 + self.local_layers + self.global_layers)
+
+    def backbone(self, **channels: int) -> nn.Module:
         """Return a new `Polynormer`."""
-        return Polynormer(
-            self.width,
-            heads=self.heads,
-            local_layers=self.local_layers,
-            global_layers=self.global_layers,
-            dropout=self.dropout,
-            in_dropout=self.in_dropout,
-        )
+        return self._construct(Polynormer, **channels)
+
+    def build(self, problem: Problem) -> Predictor:
+        """Return a new, untrained model."""
+        if not self.bare:
+            return super().build(problem)
+        inputs = problem.features + problem.edge_features + STRUCTURE_WIDTH[self.structure]
+        backbone = self.backbone(in_channels=inputs, out_channels=problem.outputs)
+        return BarePolynormer(problem, backbone, self.structure)

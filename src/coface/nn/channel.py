@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -65,14 +66,46 @@ class Channel:
         checks.one_of(("complex", "batch"), power_over=self.power_over)
 
     def __call__(self, x: Tensor, links: Operator, segments: Segments | None = None) -> Tensor:
-        """Transmit ``x``, ``[cells, channels]``. ``segments`` gives each cell's complex."""
+        """Transmit ``x``, ``[cells, channels]``. ``segments`` gives each cell's complex.
+
+        Many signals on one complex, ``[cells, signals, channels]``, share the gains. Each has
+        its own noise, set by its own power.
+        """
+        if x.ndim == 3:
+            return self._transmit_signals(x, links)
         if self.ideal:
             return ops.shift(x, links)
         segments = Segments.from_batch(None, len(x)) if segments is None else segments
         mean = segments.overall_mean if self.power_over == "batch" else segments.mean
         power = mean(_power(x if self.power_gradient else x.detach()))
-        deviation = (power * 10 ** (-self.snr_db / 10) + 1e-12).sqrt()
-        return self.add_noise(self.fade(x, links), ops.Take(deviation, segments.index))
+        return self.add_noise(self.fade(x, links), ops.Take(self._deviation(power), segments.index))
+
+    def _deviation(self, power: Tensor) -> Tensor:
+        return (power * 10 ** (-self.snr_db / 10) + 1e-12).sqrt()
+
+    def _transmit_signals(self, x: Tensor, links: Operator) -> Tensor:
+        (cells, signals, _), wide = x.shape, x.flatten(1)
+        if self.ideal:
+            return ops.shift(wide, links).view(x.shape)
+        sent = x if self.power_gradient else x.detach()
+        if narrow := wide.shape[1] <= 512:
+            power = sent.square().mean((0, 2))[:, None]
+        else:
+            power = _power(sent.flatten(0, 1)).view(cells, signals).mean(0)[:, None]
+        deviation = self._deviation(
+            power.mean().expand_as(power) if self.power_over == "batch" else power
+        )
+        rows, owners = self.fade(wide, links), np.zeros(cells, np.int32)
+        if narrow:  # The signals stay side by side, so that the noise is drawn for whole vectors.
+            deviation = deviation.expand(x.shape[1:]).reshape(1, -1)
+        else:
+            rows, owners = (
+                rows.view(-1, x.shape[2]),
+                np.tile(np.arange(signals, dtype=np.int32), cells),
+            )
+        return self.add_noise(rows, ops.Take(deviation, ops.Index(owners, len(deviation)))).view(
+            x.shape
+        )
 
     def fade(self, x: Tensor, links: Operator) -> Tensor:
         """Return ``(G * links) @ x``. Override this for another law of fading."""

@@ -74,6 +74,25 @@ class Classifier(Linear):
         return ops.linear(inputs, self.gain * self.weight, self.gain * self.bias, outputs=outputs)
 
 
+class WarmUp(Linear):
+    """The head that serves a model's early layers for the first ``epochs``, in place of the rest.
+
+    `coface.training.fit` then returns to the best epoch so far, and clears ``active``.
+    """
+
+    def __init__(self, in_channels: int, out_channels: int, epochs: int) -> None:
+        super().__init__(in_channels, out_channels)
+        self.epochs, self.active = epochs, True
+
+    def get_extra_state(self) -> Tensor:
+        """Store the phase with the weights."""
+        return torch.tensor(self.active)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        """Restore the phase."""
+        self.active = bool(state)
+
+
 class LayerNorm(nn.Module):
     """Layer norm over the channels, with a learned gain and bias."""
 

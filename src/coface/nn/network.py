@@ -12,7 +12,7 @@ from coface import ops
 from coface.complexes import Complex
 from coface.nn import checks
 from coface.nn.encoders import Structure, node_inputs
-from coface.nn.layers import Dropout, LayerNorm, Linear
+from coface.nn.layers import Dropout, LayerNorm, Linear, WarmUp
 from coface.nn.readouts import CountReadout, PairReadout, PassDown, TargetScale
 
 Level = Literal["node", "edge", "flow", "link", "graph"]
@@ -64,6 +64,11 @@ class Predictor(nn.Module):
 
     def calibrate(self, targets: NDArray, sizes: NDArray) -> None:
         """Set constants from the training targets and the training graphs' `Complex.sizes`."""
+
+    @property
+    def warm_up(self) -> WarmUp | None:
+        """The head of a first phase of training, if the model has one."""
+        return next((part for part in self.modules() if isinstance(part, WarmUp)), None)
 
     @property
     def target_deviation(self) -> Tensor | float:

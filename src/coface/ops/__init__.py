@@ -2,6 +2,7 @@
 
 from coface.ops.attention import linear_attention, neighbour_attention
 from coface.ops.backends import backend, kernels_for
+from coface.ops.bits import Signs, pack_signs, sign_product
 from coface.ops.blocks import segment_gram, segment_matmul
 from coface.ops.classes import class_sums, class_update
 from coface.ops.convert import as_edge_index, as_indices, as_operator
@@ -21,6 +22,7 @@ __all__ = [
     "Product",
     "Random",
     "Segments",
+    "Signs",
     "Sparse",
     "Take",
     "add_noise",
@@ -42,6 +44,7 @@ __all__ = [
     "neighbour_attention",
     "new_seed",
     "normalised",
+    "pack_signs",
     "pair_messages",
     "pattern",
     "residual_norm",
@@ -49,5 +52,6 @@ __all__ = [
     "segment_gram",
     "segment_matmul",
     "shift",
+    "sign_product",
     "triple_messages",
 ]

@@ -1,8 +1,9 @@
 """Tables, figures and the HTML report."""
 
 from coface.reports.drawing import draw_complex
+from coface.reports.findings import Findings
 from coface.reports.grid import Grid
 from coface.reports.heatmaps import save_heatmaps
 from coface.reports.page import report
 
-__all__ = ["Grid", "draw_complex", "report", "save_heatmaps"]
+__all__ = ["Findings", "Grid", "draw_complex", "report", "save_heatmaps"]

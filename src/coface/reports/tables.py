@@ -15,6 +15,12 @@ class Table(NamedTuple):
     rows: list[list[str]]
     marked: tuple[int, ...] = ()
 
+    def markdown(self) -> str:
+        """Return the header and the rows, which may end early, as Markdown."""
+        rows = [row + [""] * (len(self.header) - len(row)) for row in self.rows]
+        lines = self.header, ["---"] * len(self.header), *rows
+        return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
 
 def figure(value: float | None, task: str = "") -> str:
     """Format a score: three decimals for the challenge's accuracy, else significant digits."""

@@ -151,6 +151,7 @@ def results_json(
             "coface": {
                 "format": FORMAT,
                 "preset": experiment.preset,
+                "params": experiment.params,
                 "config": experiment.to_json()["config"],
                 "universe": asdict(universe),
             },

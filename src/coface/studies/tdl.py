@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from coface.data import Target, Universe
-from coface.data.graphuniverse import SETTINGS, TASKS, TRIANGLES
+from coface.data.graphuniverse import COMMUNITIES, SETTINGS, TASKS, TRIANGLES
 from coface.data.storage import FORMAT, read_json, write_json
 from coface.nn import Problem, checks
 from coface.reports import Grid, save_heatmaps
@@ -105,15 +105,16 @@ def challenge(
         The address of a Dask scheduler, whose workers then do the runs.
     progress : bool
     **options
-        Fields of the model's config or of `TrainConfig`. The results name any that depart from
-        the protocol.
+        Fields of the model's config or of `TrainConfig`, or ``params``. The results name any that
+        depart from the protocol.
     """
     out, universe = Path(out), universe or Universe()
     experiment = Experiment.create(model, preset, options)
     with seeded(
         torch.device("cpu"), 0
     ):  # Refuse an impossible architecture once, not in every run.
-        experiment.config.build(Problem(features=universe.features, outputs=universe.classes))
+        problem = Problem(features=universe.features, outputs=universe.classes)
+        (experiment.sized(problem) if COMMUNITIES in tasks else experiment).config.build(problem)
     if not (tasks and settings and seeds):
         raise ValueError("Expected at least one task, one setting and one seed.")
     for task, setting, seed in Cell.grid(tasks, settings, seeds):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -11,8 +11,10 @@ import numpy as np
 
 from coface.data import Graphs, Target
 from coface.models import ModelConfig, configure
-from coface.models.catalogue import config_class, field_names, parse_settings
-from coface.nn import checks
+from coface.models.catalogue import config_class
+from coface.models.config import field_names, parse_settings
+from coface.models.sizing import parse_count, with_parameters
+from coface.nn import Problem, checks
 from coface.training.settings import TrainConfig
 
 DEFAULT_MODEL = "belief"
@@ -21,14 +23,14 @@ DEFAULT_MODEL = "belief"
 def check_names(model: str | None, settings: Mapping[str, Any]) -> None:
     """Refuse a setting that neither the model's config nor `TrainConfig` has."""
     model = model or DEFAULT_MODEL
-    known = sorted(field_names(TrainConfig) + field_names(config_class(model)))
+    known = sorted(field_names(TrainConfig) + field_names(config_class(model)) + ["params"])
     if unknown := [key for key in settings if key not in known]:
         raise ValueError(f"Unknown setting {unknown[0]!r}. {model} has: {', '.join(known)}.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
-    """A model, how to train it, the seed, and which split to use."""
+    """A model, how to train it, the seed, which split to use, and any budget of parameters."""
 
     model: str
     preset: str
@@ -37,6 +39,7 @@ class Experiment:
     seed: int = 42
     split: int = 0
     folds: int | None = None
+    params: int | None = None
 
     def __post_init__(self) -> None:
         checks.at_least(0, seed=self.seed, split=self.split)
@@ -45,7 +48,10 @@ class Experiment:
     def create(cls, model: str, preset: str, settings: Mapping[str, Any]) -> Experiment:
         """Apply ``settings``, each a field of the model's config or of `TrainConfig`."""
         check_names(model, settings)
-        for_training = field_names(TrainConfig)
+        settings, for_training = dict(settings), field_names(TrainConfig)
+        params = settings.pop("params", None)
+        if params is not None and settings.keys() & {"width", "class_width"}:
+            raise ValueError("Expected either `params` or a width: `params` chooses the width.")
         training = {key: value for key, value in settings.items() if key in for_training}
         config = configure(
             model, preset, **{k: v for k, v in settings.items() if k not in training}
@@ -55,7 +61,14 @@ class Experiment:
             preset=preset,
             config=config,
             training=parse_settings(TrainConfig, training),
+            params=None if params is None else parse_count(params),
         )
+
+    def sized(self, problem: Problem) -> Experiment:
+        """Return the experiment with the width that meets its budget of parameters."""
+        if self.params is None:
+            return self
+        return replace(self, config=with_parameters(self.config, problem, self.params))
 
     def to_json(self) -> dict[str, Any]:
         """Return the experiment as plain values."""
@@ -86,7 +99,7 @@ def default_model(graphs: Graphs, target: Target) -> str:
 
 def defaults_for(graphs: Graphs, target: Target, model: str, preset: str) -> dict[str, Any]:
     """Return the settings in which a kind of data departs from the challenge's protocol."""
-    if graphs.name.startswith("graphuniverse:"):
+    if graphs.has_protocol:
         return {}
     settings: dict[str, Any] = {"halve_every": None}
     if target.outputs == 2 and target.classes:
@@ -100,4 +113,4 @@ def defaults_for(graphs: Graphs, target: Target, model: str, preset: str) -> dic
         settings |= config_class(model).for_one_graph
         if has_wide_features(graphs, target):
             settings |= config_class(model).for_wide_features
-    return settings
+    return settings | config_class(model).preset_training.get(preset, {})

@@ -35,7 +35,7 @@ class Learner:
             for weight in self._weights
         ]
         self._fused = self.rate.is_cuda or (self.rate.is_cpu and torch.__version__ >= "2.4")
-        #: The best epoch's weights and, if `rewind` is to return to it, its Adam state.
+        #: The best epoch's weights and, during a warm-up, all of its state.
         self.best: dict[str, Tensor] = {}
         self._turning_point: dict[str, Tensor] = {}
 
@@ -71,15 +71,17 @@ class Learner:
             mean.copy_(buffer)
         return self.average
 
-    def keep_candidate(self, *, for_rewind: bool = False) -> None:
+    def keep_candidate(self, *, warming_up: bool = False) -> None:
         """Note that model's weights as the best so far."""
         self.best = _copied(self.average.state_dict())
-        if for_rewind:
+        if warming_up:
             self._turning_point = _copied(self._state())
 
-    def rewind(self) -> None:
-        """Put the weights and Adam back to the best epoch so far."""
+    def end_warm_up(self) -> None:
+        """Put the weights and Adam back to the best epoch so far, and switch on the whole model."""
         self._restore(self._turning_point)
+        for head in filter(None, (self.model.warm_up, self.average.warm_up)):
+            head.active = False
 
     def _state(self) -> dict[str, Tensor]:
         state = {"steps": self._steps}

@@ -1,8 +1,8 @@
 """The one training loop."""
 
-import contextlib
 import time
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import torch
@@ -53,13 +53,18 @@ def fit(
     device, graphs = next(model.parameters()).device, split.train.graphs
     reuse_freed_memory()
     history = History(config.monitor or ("accuracy" if data.targets.ndim == 1 else "mse"))
-    with sharing(device), contextlib.ExitStack() as stack:
+    history.warm_up = 0 if model.warm_up is None else model.warm_up.epochs
+    with sharing(device), ExitStack() as stack:
         learner, saved_at = Learner(model, config.weight_decay, averaging), time.monotonic()
         if checkpoint is not None and checkpoint.exists():
             history.epochs = learner.load(checkpoint)
-        steps = stack.enter_context(contextlib.closing(steps_for(learner, data, split, config)))
+        steps = None
         while not history.stopped(config):
             epoch, start = len(history.epochs), time.perf_counter()
+            if epoch == history.warm_up > 0:
+                learner.end_warm_up()
+            if steps is None or epoch == history.warm_up:
+                steps = stack.enter_context(closing(steps_for(learner, data, split, config)))
             learner.rate.fill_(config.rate(epoch))
             with seeded(device, seed, TRAINING, epoch):
                 loss = steps.train(graphs[torch.randperm(len(graphs)).numpy()])
@@ -67,7 +72,7 @@ def fit(
             times = trained - start, time.perf_counter() - start
             history.epochs.append(Epoch(loss, scores["loss"], scores[history.monitor], *times))
             if history.best == epoch:
-                learner.keep_candidate()
+                learner.keep_candidate(warming_up=epoch < history.warm_up)
             due = time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS
             if checkpoint is not None and (due or history.stopped(config)):
                 learner.save(checkpoint, history.epochs)
@@ -76,7 +81,7 @@ def fit(
                 on_epoch(history)
     if history.best is None:
         raise FloatingPointError(
-            f"Training diverged: the first validation {history.monitor} is not finite. "
+            f"Training diverged: no validation {history.monitor} is finite. "
             "Lower learning_rate, or scale the features."
         )
     model.load_state_dict(learner.best)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from coface.data.links import candidate_pairs
 from coface.data.readers import read
 from coface.data.splits import part_of
 from coface.data.storage import read_json
+from coface.models.airtnn import AirTNNConfig
 from coface.models.custom import CustomConfig
 from coface.nn import Predictor, Problem
 from coface.training import loop, steps
@@ -100,6 +102,20 @@ class Run:
     def device(self) -> torch.device:
         """Where the model lives."""
         return next(self.model.parameters()).device
+
+    def with_channel(self, **settings: Any) -> Run:
+        """Return this AirTNN on another channel, such as ``snr_db=0`` or ``ideal=True``.
+
+        Any setting of `coface.Channel` but ``ideal`` switches fading and noise on.
+        """
+        config = self.experiment.config
+        if not settings:
+            return self
+        if not isinstance(config, AirTNNConfig):
+            raise ValueError(f"Only an AirTNN has a channel, and this is {self.experiment.model}.")
+        config, model = config.with_channel(**settings), copy.deepcopy(self.model)
+        model.backbone.channel = config.channel  # type: ignore[union-attr,assignment]
+        return replace(self, experiment=replace(self.experiment, config=config), model=model)
 
     def read(self, data: Any, graphs: int | None = None) -> Graphs:
         """Call `coface.read` with this run's label column and task."""

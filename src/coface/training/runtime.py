@@ -64,5 +64,5 @@ def check_memory(needed: int, what: str) -> None:
     if needed > (total := psutil.virtual_memory().total):
         raise ValueError(
             f"{what} needs about {needed / 1e9:,.0f} GB, and this machine has {total / 1e9:,.0f}. "
-            "Lower max_rank, width or batch_size, or set batch_cells."
+            "Lower max_rank, width or batch_size, or set batch_cells or part_nodes."
         )

@@ -25,6 +25,8 @@ class TrainConfig:
         Graphs per batch.
     batch_cells : int, optional
         The most cells per batch. A graph with more goes alone.
+    part_nodes : int, optional
+        For node labels in a single graph: train on parts of at most this many nodes, one per step.
     learning_rate, weight_decay : float
         For Adam.
     halve_every : int, optional
@@ -39,6 +41,7 @@ class TrainConfig:
     monitor: Metric | None = None
     batch_size: int = 16
     batch_cells: int | None = None
+    part_nodes: int | None = None
     learning_rate: float = 1e-3
     weight_decay: float = 0.0
     halve_every: int | None = 50
@@ -47,6 +50,7 @@ class TrainConfig:
     def __post_init__(self) -> None:
         checks.at_least(1, epochs=self.epochs, patience=self.patience, batch_size=self.batch_size)
         optional = {"batch_cells": self.batch_cells, "halve_every": self.halve_every}
+        optional["part_nodes"] = self.part_nodes
         checks.at_least(1, **{key: value for key, value in optional.items() if value is not None})
         checks.within(0, math.inf, learning_rate=self.learning_rate, weight_decay=self.weight_decay)
 

@@ -4,6 +4,7 @@ import operator
 import statistics
 from collections.abc import Sequence
 from dataclasses import replace
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 
 from coface.data import Dataset, Graphs, Split, Target, prepare
+from coface.data.partitions import partitioned
 from coface.data.readers import read
 from coface.data.storage import FORMAT, read_json, write_json
 from coface.nn import Problem
@@ -28,6 +30,7 @@ from coface.training.loop import INITIALISATION, fit
 from coface.training.progress import progress_bar
 from coface.training.run import METRICS, WEIGHTS, Run
 from coface.training.runtime import check_memory, find_device, seeded, using_threads
+from coface.training.settings import TrainConfig
 
 #: A finished run may go on for more epochs; any other change makes another experiment.
 MORE_EPOCHS = {"epochs": operator.le}
@@ -76,7 +79,8 @@ def train(
         By default the GPU if there is one, and torch's number of threads.
     progress : bool
     **settings
-        Fields of the model's config or of `TrainConfig`, such as ``width=32, epochs=50``.
+        Fields of the model's config or of `TrainConfig`, such as ``width=32, epochs=50``; or
+        ``params="30k"``, which chooses the width that gives about so many parameters.
     """
     check_names(model, settings)  # Refuse a mistyped setting before any slow work.
     graphs = read(data, label=label, task=task)
@@ -107,6 +111,8 @@ def cross_validate(
     out = Path(out)
     splits = sorted(set(range(folds or len(graphs.splits) or 5) if splits is None else splits))
     description = {"kind": "splits", "data": graphs.digest, "model": model, "splits": splits}
+    known = signature(train).parameters
+    check_names(model, {key: value for key, value in options.items() if key not in known})
     with claim(out, description, {"splits": has_more}):
         # Runs that exist go first: they refuse other settings before a new run can be mixed in.
         folders = {split: out / f"split-{split}" for split in splits}
@@ -146,18 +152,37 @@ def _problem(data: Dataset, split: Split, target: Target, experiment: Experiment
         1,
     ):
         raise ValueError("label_inputs needs node classes in a single graph.")
-    problem = Problem(
+    return Problem(
         features=data.x.shape[1] + training.label_inputs * target.outputs,
         edge_features=0 if data.edge_x is None else data.edge_x.shape[1],
         level=target.level,
         outputs=target.outputs,
         regression=classes is None,
     )
+
+
+def _for_steps(
+    graphs: Graphs, data: Dataset, split: Split, experiment: Experiment, problem: Problem
+) -> tuple[Dataset, Split, TrainConfig]:
+    """Return what `fit` takes, after refusing batches that cannot fit in memory."""
+    assert data.targets is not None
+    config, training = experiment.config, experiment.training
+    if training.monitor == "roc_auc" and np.ptp(data.targets[split.validation.items]) == 0:
+        training = replace(training, monitor="loss")  # One class alone has no ROC curve.
+    if training.part_nodes:
+        shape = data.level, graphs.complex.num_graphs, graphs.complex.max_rank
+        if shape != ("node", 1, 1) or training.label_inputs:
+            raise ValueError(
+                "part_nodes needs node labels in a single graph, without cells of its own and "
+                "without label_inputs."
+            )
+        data, split = partitioned(data, split, config.rule, training.part_nodes)
+        training = replace(training, batch_size=1)
     groups = data.groups(split.train.graphs, training.batch_size, training.batch_cells)
     sizes = data.complex.sizes
     cells = max((sizes[group].sum(0).tolist() for group in groups), key=sum)
-    check_memory(experiment.config.working_memory(cells, problem), f"A batch of {cells} cells")
-    return problem
+    check_memory(config.working_memory(cells, problem), f"A batch of {cells} cells")
+    return data, split, training
 
 
 def train_run(
@@ -169,14 +194,14 @@ def train_run(
     progress: bool = False,
 ) -> Run:
     """Carry out one experiment in ``out``, or as much of it as remains."""
-    config, training = experiment.config, experiment.training
-    data, split, coding = prepare(graphs, target, config.rule, experiment.split, experiment.folds)
+    rule = experiment.config.rule
+    data, split, coding = prepare(graphs, target, rule, experiment.split, experiment.folds)
     assert data.targets is not None
     problem = _problem(data, split, target, experiment)
-    if training.monitor == "roc_auc" and np.ptp(data.targets[split.validation.items]) == 0:
-        training = replace(training, monitor="loss")  # One class alone has no ROC curve.
+    experiment = experiment.sized(problem)
+    fitted, parts, training = _for_steps(graphs, data, split, experiment, problem)
     with seeded(device, experiment.seed, INITIALISATION):
-        model = config.build(problem).to(device)
+        model = experiment.config.build(problem).to(device)
     # The mask lists the targets by graph number, and so must the sizes.
     sizes = data.complex.sizes[np.sort(split.train.graphs)]
     model.calibrate(data.targets[split.train.items], sizes)
@@ -194,10 +219,10 @@ def train_run(
 
             history = fit(
                 model,
-                data,
-                split,
+                fitted,
+                parts,
                 training,
-                averaging=config.averaging,
+                averaging=experiment.config.averaging,
                 seed=experiment.seed,
                 checkpoint=state,
                 on_epoch=show,

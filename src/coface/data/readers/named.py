@@ -1,4 +1,4 @@
-"""Data sets by name: from ``$COFACE_DATA``, or downloaded once from where PyG's classes get them.
+"""Data sets by name: from ``$COFACE_DATA``, or downloaded once from their public sources.
 
 PyG itself stores what it has processed as pickles, so coface reads the raw files with its own
 readers. Planetoid's raw files are pickles too, so the citation graphs are gnn-benchmark's.
@@ -19,11 +19,21 @@ _TU = (
 )
 _HETEROPHILOUS = ("minesweeper", "tolokers", "roman_empire", "amazon_ratings", "questions")
 _CITATIONS = ("cora", "citeseer", "pubmed")
-#: For each name: the PyG class whose ``url`` holds the file, and the file.
+_REGULAR = (
+    *("sr16622", "sr251256", "sr261034", "sr281264", "sr291467", "sr351668", "sr351899"),
+    *("sr361446", "sr401224"),
+)
+_GITHUB = "https://raw.githubusercontent.com"
+#: For each name: the address that holds the file, or the PyG class whose ``url`` does; the file.
 _KNOWN = {
     **{name: ("TUDataset", f"{name}.zip") for name in _TU},
     **{name: ("HeterophilousGraphDataset", f"{name}.npz") for name in _HETEROPHILOUS},
     **{name: ("Amazon", f"{name}.npz") for name in _CITATIONS},
+    **{
+        name: (f"{_GITHUB}/twitter-research/cwn/HEAD/datasets/SR_graphs/raw", f"{name}.g6")
+        for name in _REGULAR
+    },
+    "ocean-drifters": (f"{_GITHUB}/nglaze00/SCoNe_GCN/HEAD/ocean_drifters_data", "dataBuoys.jld2"),
 }
 
 
@@ -34,7 +44,7 @@ def _plain(name: str) -> str:
 def locate(name: str) -> Path:
     """Return the file or folder of a data set, downloading it if need be."""
     if local := os.environ.get("COFACE_DATA"):
-        for entry in sorted(Path(local).iterdir()):
+        for entry in [*sorted(Path(local).iterdir()), *sorted(Path(local).glob("*/*.g6"))]:
             if _plain(name) in (_plain(entry.name), _plain(entry.stem)):
                 return entry
     known = next((source for key, source in _KNOWN.items() if _plain(key) == _plain(name)), None)
@@ -44,7 +54,8 @@ def locate(name: str) -> Path:
     if not path.exists():
         from torch_geometric import datasets
 
-        url = f"{getattr(datasets, known[0]).url.rstrip('/')}/{known[1]}"
+        place = known[0] if "/" in known[0] else getattr(datasets, known[0]).url
+        url = f"{place.rstrip('/')}/{known[1]}"
         try:
             with urllib.request.urlopen(url, timeout=20) as response, replacing(path) as temporary:
                 with temporary.open("wb") as file:

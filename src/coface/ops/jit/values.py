@@ -119,6 +119,10 @@ class Value(Number):
         """Return the absolute value."""
         return self._unary("fabs")
 
+    def count_bits(self) -> Value:
+        """Return the number of set bits."""
+        return self._unary("ctpop")
+
     def sqrt(self) -> Value:
         """Return the square root."""
         return self._unary("sqrt")

@@ -84,7 +84,7 @@ def zeros(context: Any, like: Any, lanes: Any) -> Any:
     """Return a vector of zeros with the number type of the array ``like``."""
     count = literal(lanes)
     return Vector(like.dtype, count)(like, lanes), emit(
-        lambda like, lanes: Value(like.builder, like.element(0.0)).spread(count)
+        lambda like, lanes: Value(like.builder, like.element(None)).spread(count)
     )
 
 

@@ -1,0 +1,36 @@
+"""Train on parts of a graph that is too large for one step, and validate on the whole."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from coface.complexes import Complex, find_edges, from_edges
+from coface.data.dataset import Dataset
+from coface.data.splits import Split, part_of
+from coface.liftings import Lifting
+
+
+def partitioned(data: Dataset, split: Split, rule: Lifting, nodes: int) -> tuple[Dataset, Split]:
+    """Append parts of at most ``nodes`` nodes to a single graph, and move training onto them.
+
+    The parts are runs of a breadth-first order, which keeps neighbours together. Training does not
+    see the edges between parts.
+    """
+    from scipy.sparse import csgraph, csr_array
+
+    assert data.targets is not None
+    whole, links = data.complex, data.complex.neighbours
+    total, count = whole.num_cells[0], -(-whole.num_cells[0] // nodes)
+    matrix = csr_array((links.weight, links.index, links.ptr), links.shape)
+    order = csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True)
+    offsets, ends = np.arange(count + 1) * total // count, order.argsort()[whole.edges]
+    first, second = np.searchsorted(offsets, ends.T, side="right")
+    parts = rule(from_edges(ends[first == second].T, offsets))
+    edge_x = data.edge_x
+    if edge_x is not None:
+        edge_x = np.vstack([edge_x, edge_x[find_edges(whole, order[parts.edges.T])]])
+    x, targets = (np.concatenate([a, a[order]]) for a in (data.x, data.targets))
+    data = replace(data, complex=Complex.batch([whole, parts]), x=x, edge_x=edge_x, targets=targets)
+    none = np.zeros(total, bool)
+    masks = np.r_[none, split.train.items[order]], *(np.r_[part.items, none] for part in split[1:])
+    return data, Split(*(part_of(mask, data.owners) for mask in masks))

@@ -1,0 +1,69 @@
+"""Scores and times, each with its standard error."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from coface.data import Graphs, Target, prepare
+from coface.training import Experiment, Run, steps
+from coface.training.loop import EVALUATION
+from coface.training.runtime import seeded
+from coface.training.trainer import train_run
+
+
+def trained(graphs: Graphs, experiment: Experiment, folder: Path, device: torch.device) -> Run:
+    """Train on the labels of ``graphs``, or finish doing so."""
+    return train_run(graphs, Target.infer(graphs), experiment, folder, device)
+
+
+def percent(share: float, items: int) -> tuple[float, float]:
+    """Return a share of ``items`` in percent, and its binomial standard error."""
+    return 100 * share, 100 * (share * (1 - share) / items) ** 0.5
+
+
+def bootstrap(score: Callable[[NDArray], float], items: int) -> tuple[float, float]:
+    """Return the score of all items, and its standard error from resampling them."""
+    draws = np.random.default_rng(0).integers(items, size=(200, items))
+    return score(np.arange(items)), float(np.std([score(rows) for rows in draws]))
+
+
+def seconds(work: Callable[[], object], device: torch.device) -> tuple[float, float]:
+    """Return the mean time of some work after a first call, and its standard error."""
+    times: list[float] = []
+    while len(times) < 4 or (sum(times[1:]) < 1 and len(times) < 50):
+        start = time.perf_counter()
+        work()
+        torch.zeros((), device=device).item()  # Wait for the device.
+        times.append(time.perf_counter() - start)
+    return float(np.mean(times[1:])), float(np.std(times[1:], ddof=1) / (len(times) - 1) ** 0.5)
+
+
+@torch.no_grad()
+def held_out(run: Run, graphs: Graphs) -> tuple[NDArray, NDArray, NDArray]:
+    """Return the outputs that `Run.evaluate` scores, their targets, and their graphs from 0 up."""
+    experiment, coding = run.experiment, run.coding
+    rule, training = experiment.config.rule, experiment.training
+    data, split, _ = prepare(graphs, coding.target, rule, experiment.split, None, coding.features)
+    assert data.targets is not None
+    batches = list(data.batches(split.test, training.batch_size, training.batch_cells, run.device))
+    with seeded(run.device, experiment.seed, EVALUATION):
+        outputs = torch.cat([steps.apply(run.model.eval(), batch) for batch in batches])
+    items = np.concatenate([batch.items for batch in batches])
+    owners = np.unique(data.owners[items], return_inverse=True)[1]
+    return outputs.cpu().double().numpy(), data.targets[items], owners
+
+
+def challenge_score(
+    graphs: Graphs, experiment: Experiment, folder: Path, device: torch.device
+) -> tuple[float, float]:
+    """Train on one of the challenge's tasks. Return its score, and an error over the graphs."""
+    outputs, targets, owners = held_out(trained(graphs, experiment, folder, device), graphs)
+    if targets.ndim > 1:
+        above, below = np.square(outputs - targets)[:, 0] / len(targets), targets[:, 0]
+    else:
+        above, below = np.bincount(owners, outputs.argmax(1) == targets), np.bincount(owners)
+    return bootstrap(lambda rows: float(above[rows].sum() / below[rows].sum()), len(above))
