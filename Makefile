@@ -3,7 +3,7 @@ BIN := .venv/bin
 DEMO := --preset small --graphs 200 --epochs 10 --seeds 42 \
 	--settings h_lo__d_hi__pl_lo h_hi__d_hi__pl_lo
 
-.PHONY: demo test
+.PHONY: demo test gpu-test gpu-benchmarks
 
 demo: .venv/.installed
 	$(BIN)/coface challenge $(DEMO) --out runs/demo
@@ -14,6 +14,14 @@ test: .venv/.dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --cov
+
+# These two take $(PYTHON) as it is, with a CUDA build of torch, coface and pytest-xdist in it.
+gpu-test:
+	$(PYTHON) -c "import torch; assert torch.cuda.is_available(), 'no CUDA GPU'"
+	$(PYTHON) -m pytest -n 4 -k "triton and not sm_90"
+
+gpu-benchmarks:
+	$(PYTHON) benchmarks/gpu.py
 
 # Torch goes in first and alone: otherwise pip picks its newest build, with gigabytes of CUDA.
 .venv/.installed: pyproject.toml

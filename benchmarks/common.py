@@ -2,10 +2,20 @@
 
 import argparse
 import json
+import os
+import statistics
+import subprocess
+import sys
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
+from torch import Tensor
+
+from coface.data import Batch, Target, Universe, prepare
+from coface.models import ModelConfig
 from coface.studies.jobs import Job
 from coface.studies.runner import Runner
 
@@ -27,6 +37,53 @@ def run_all(jobs: Mapping[Any, Callable[[], Any]], workers: int | None) -> None:
     with Runner(workers, device="cpu") as runner:
         for key, error in runner.run(wrapped):
             print(key, error or "done", flush=True)
+
+
+def seconds(work: Callable[[], Any], repeats: int = 3, enough: float = 0.3) -> float:
+    """Return the median time of some work, after one call that loads its kernels.
+
+    It is repeated at least ``repeats`` times, and until that has taken ``enough`` seconds.
+    """
+    times: list[float] = []
+    while len(times) <= repeats or sum(times[1:]) < enough:
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def side_by_side(works: Mapping[str, Callable[[], Any]], rounds: int = 3) -> dict[str, float]:
+    """Time each piece of work in turns, so that a change in the machine's load hits all alike."""
+    found = [{name: seconds(work, 1, 0.1) for name, work in works.items()} for _ in range(rounds)]
+    return {name: statistics.median(times[name] for times in found) for name in works}
+
+
+def gflops() -> float:
+    """Return the speed of torch's own product of a tall matrix with a small one."""
+    a, b = torch.randn(6000, 64), torch.randn(64, 64)
+    return 2 * 6000 * 64 * 64 / seconds(lambda: a @ b) / 1e9
+
+
+def command(*arguments: Any, **environment: str) -> dict[str, float]:
+    """Run Python with these arguments. Return its seconds and its peak memory."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, *map(str, arguments)],
+        env=os.environ | environment,
+        stdout=subprocess.DEVNULL,
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{arguments} failed.")
+    return {"seconds": time.perf_counter() - start, "peak_mb": usage.ru_maxrss // 1024}
+
+
+def first_batch(setting: str, config: ModelConfig) -> tuple[Batch, Tensor]:
+    """Return a setting's first training batch and its communities."""
+    graphs = Universe().load(setting)
+    data, split, _ = prepare(graphs, Target.infer(graphs), config.rule)
+    batch = next(data.batches(split.train, 16, None, torch.device("cpu")))
+    return batch, torch.from_numpy(data.targets[batch.items]).long()
 
 
 def metrics(folder: Path) -> dict[str, Any]:

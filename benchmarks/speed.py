@@ -11,16 +11,15 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
-from typing import Any
 
 import torch
-from common import HEAVY, LIGHT, record
+from common import HEAVY, LIGHT, gflops, record, seconds
+from torch.utils.flop_counter import FlopCounterMode
 
 import coface
 from coface.data import Target, prepare
 from coface.data.cache import lifted
+from coface.training.steps import apply
 
 #: TopoBench's seconds and the GFLOP/s measured beside them, on the heavy and the light setting.
 TOPOBENCH = {
@@ -37,24 +36,28 @@ TOPOBENCH = {
 }
 
 
-def seconds(work: Callable[[], Any], repeats: int) -> float:
-    """Return the median time of some work, after one call that loads its kernels."""
-    times = []
-    for _ in range(1 + repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
-
-
 def train(model: str, preset: str, setting: str) -> dict[str, float]:
-    """Train in this process; return the median epoch after the first, and the peak memory."""
-    epochs = 3 if model in ("mpsn", "belief") else 5
+    """Train in this process. Return the median epoch and step after the first epoch, and more."""
+    epochs, before = 3 if model in ("mpsn", "belief") else 6, gflops()
     with tempfile.TemporaryDirectory() as folder:
         run = coface.train(f"graphuniverse:{setting}", folder, model, preset=preset, epochs=epochs)
-        times = run.metrics["history"]["seconds"][1:]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return {"seconds": statistics.median(times), "peak_mb": peak // 1024}
+        history = run.metrics["history"]
+    peak, speed = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, (before + gflops()) / 2
+    graphs = run.read(f"graphuniverse:{setting}")
+    data, split, _ = prepare(graphs, run.coding.target, run.experiment.config.rule)
+    # The products of one batch, scaled to the mean batch by their numbers of cells.
+    batches = list(data.batches(split.train, 16, None, run.device))
+    with coface.ops.backend("plain"), FlopCounterMode(display=False) as counter:
+        apply(run.model, batches[0]).sum().backward()
+    ranks = run.experiment.config.ranks
+    cells = [sum(batch.complex.num_cells[:ranks]) for batch in batches]
+    return {
+        "seconds": statistics.median(history["seconds"][1:]),
+        "step": statistics.median(history["train_seconds"][1:]) / len(batches),
+        "floor": counter.get_total_flops() * statistics.mean(cells) / cells[0] / speed / 1e9,
+        "peak_mb": peak // 1024,
+        "gflops": speed,
+    }
 
 
 def in_new_process(*arguments: str) -> dict[str, float]:
@@ -89,22 +92,23 @@ def open_cached(name: str, setting: str) -> dict[str, float]:
 
 def main() -> None:
     """Measure every row."""
-    a, b, rows = torch.randn(6000, 64), torch.randn(64, 64), []
-    gflops = 2 * 6000 * 64 * 64 / seconds(lambda: a @ b, 800) / 1e9
+    rows = []
     for row, references in TOPOBENCH.items():
         kind, name = row.split()
         for setting, (theirs, their_gflops) in zip((HEAVY, LIGHT), references, strict=True):
             if kind == "epoch":
                 ours = in_new_process(name, "published", setting)
             else:
-                ours = (lift if kind == "lift" else open_cached)(name, setting)
-            rescaled = theirs * their_gflops / gflops
+                ours = (lift if kind == "lift" else open_cached)(name, setting) | {
+                    "gflops": gflops()
+                }
+            rescaled = theirs * their_gflops / ours["gflops"]
             rows.append({"what": row, "setting": setting, "topobench": rescaled} | ours)
             print(rows[-1], flush=True)
     for setting in (HEAVY, LIGHT):
         ours = in_new_process("belief", "small", setting)
         rows.append({"what": "epoch belief (small)", "setting": setting, "topobench": None} | ours)
-    record("speed", {"gflops": gflops, "torch": torch.__version__, "rows": rows})
+    record("speed", {"torch": torch.__version__, "rows": rows})
 
 
 if __name__ == "__main__":

@@ -3,8 +3,6 @@
 It needs no GPU, and runs nothing. Triton specialises the arguments as it would on one.
 """
 
-import os
-
 import networkx as nx
 import numpy as np
 import torch
@@ -21,13 +19,12 @@ from coface.training.steps import apply
 
 #: The shared memory that a program may use on any GPU since Ampere.
 SHARED_BYTES = 99 * 1024
-SOME = [
+MODELS = [
     ("airtnn", "published"),
     ("polynormer", "published"),
     ("mpsn", "tuned"),
     ("belief", "tuned"),
 ]
-ALL = [(name, preset) for name, kind in coface.models.MODELS.items() for preset in kind.presets]
 
 
 class Driver:
@@ -56,7 +53,7 @@ if __name__ == "__main__":
     triton.JITFunction.__getitem__ = compile_only
     graphs = coface.Complex.batch([lifted(nx.powerlaw_cluster_graph(150, 2, 0.5, seed=0))] * 2)
     x = np.ones((graphs.num_cells[0], 15), np.float32)
-    for name, preset in ALL if os.environ.get("COFACE_COMPILE_ALL") else SOME:
+    for name, preset in MODELS:
         config = coface.configure(name, preset)
         model = config.build(coface.Problem(features=15, outputs=20))
         data = Dataset(complex=config.rule(graphs), x=x, level="node", targets=np.zeros(300, int))

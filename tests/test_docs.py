@@ -37,3 +37,8 @@ def test_examples(page, tmp_path, monkeypatch):
                     main(shlex.split(line.removeprefix("$ coface")))
                 assert stopped.value.code == 0, line
     sys.modules.pop("my_file", None)
+
+
+def test_the_api_reference_is_that_of_the_docstrings():
+    module = runpy.run_path(ROOT / "docs" / "api.py")
+    assert module["PAGE"].read_text("utf-8") == module["text"](), "run python docs/api.py"

@@ -49,14 +49,15 @@ def task(config, level):
     random = np.random.default_rng(0)
     graphs = [nx.wheel_graph(6), nx.empty_graph(2), nx.path_graph(4), nx.complete_graph(4)]
     graphs += [nx.cycle_graph(5), nx.house_graph()]
+    if alone := level == "one graph":
+        graphs, level = [nx.wheel_graph(12)], "node"
     complex = config.rule(coface.Complex.batch([lifted(graph, max_rank=1) for graph in graphs]))
     x, edge_x = (random.normal(size=(n, 2)).astype(np.float32) for n in complex.num_cells[:2])
     targets = random.integers(-1, 3, len(x)) if level == "node" else x[:6] ** 2
     data = Dataset(complex=complex, x=x, edge_x=edge_x, level=level, targets=targets)
     labelled = targets >= 0 if level == "node" else True
-    train, held = (
-        part_of(labelled & ((data.owners < 3) == first), data.owners) for first in (1, 0)
-    )
+    in_training = np.arange(len(x)) < 6 if alone else data.owners < 3
+    train, held = (part_of(labelled & (in_training == first), data.owners) for first in (1, 0))
     problem = coface.Problem(
         features=2,
         edge_features=2,
@@ -104,6 +105,14 @@ def test_triton_replays_of_padded_batches_match_plain_training(
     train = prepared(coface.configure(name, preset, width=4, **settings), level)
     assert_close(train("triton"), train("plain"), rtol=2e-3, atol=1e-5)
     assert 0 < len(replays) == 2 * len(set(replays))
+
+
+def test_triton_replays_on_one_graph_through_a_warm_up(replays):
+    shape = {"width": 4, "heads": 2, "local_layers": 1, "global_layers": 1, "warm_up": 2}
+    config = coface.configure("polynormer", "tolokers", **shape)
+    train = prepared(config, "one graph", training=replace(TRAINING, epochs=4))
+    assert_close(train("triton"), train("plain"), rtol=2e-3, atol=1e-5)
+    assert replays == [(True, 0), (True, 0), (False, 0), (False, 0)] * 2
 
 
 def test_triton_runs_at_once_match_runs_alone_and_a_nan_stays_in_its_run():

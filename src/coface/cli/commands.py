@@ -353,12 +353,12 @@ def study(
 
 @app.command(sort_key=6)
 def report(folders: list[Path], /, *, out: Path | None = None) -> None:
-    """Write one self-contained HTML page about runs and challenge grids.
+    """Write one self-contained HTML page about runs, challenge grids and studies.
 
     Parameters
     ----------
     folders
-        Folders that `train` or `challenge` wrote, or results.json files.
+        Folders that `train`, `challenge` or `study` wrote, or results.json files.
     out
         The page. By default report.html in the first folder.
     """

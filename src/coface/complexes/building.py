@@ -30,18 +30,37 @@ def from_edges(edge_index: Any, node_offsets: Any) -> Complex:
         Where each graph's nodes start, and the total.
     """
     offsets = ops.as_indices(node_offsets, MAX_NODES + 1, "num_nodes")
-    u, v = ops.as_edge_index(edge_index, int(offsets[-1]))
-    keys = (np.minimum(u, v).astype(np.int64) << 32 | np.maximum(u, v))[u != v]
+    keys = _keys(ops.as_edge_index(edge_index, int(offsets[-1])))
     keys.sort()
-    keys = keys[np.diff(keys, prepend=-1) != 0]
-    edges = np.empty((len(keys), 2), np.int32)
-    edges[:, 0], edges[:, 1] = keys >> 32, keys & 0xFFFFFFFF
-    graphs = Complex(offsets[None], ()).with_rank(Faces.of_simplices(edges))
-    crossing = edges[:, 1] >= offsets[1:].repeat(graphs.sizes[:, 1])
-    if crossing.any():
-        u, v = edges[crossing.argmax()]
+    edges, crossing = _distinct(keys, offsets)
+    if crossing:
+        u, v = edges[-1]
         raise ValueError(f"An edge joins nodes {u} and {v}, which lie in different graphs.")
-    return graphs
+    return Complex(offsets[None], ()).with_rank(Faces.of_simplices(edges))
+
+
+@compiled
+def _keys(ends: NDArray) -> NDArray:
+    """Return a number for each edge, which sorts as its lower and then its higher node do."""
+    keys = np.empty(ends.shape[1], np.int64)
+    for i in range(len(keys)):
+        keys[i] = np.int64(min(ends[0, i], ends[1, i])) << 32 | max(ends[0, i], ends[1, i])
+    return keys
+
+
+@compiled
+def _distinct(keys: NDArray, offsets: NDArray) -> tuple[NDArray, bool]:
+    """List sorted edges without repeats and loops. Stop at one between two graphs, and say so."""
+    edges, count, graph = np.empty((len(keys), 2), np.int32), 0, 0
+    for i in range(len(keys)):
+        u, v = keys[i] >> 32, keys[i] & 0xFFFFFFFF
+        if u != v and (i == 0 or keys[i] != keys[i - 1]):
+            edges[count, 0], edges[count, 1], count = u, v, count + 1
+            while offsets[graph + 1] <= u:
+                graph += 1
+            if offsets[graph + 1] <= v:
+                return edges[:count], True
+    return edges[:count], False
 
 
 @helper
@@ -66,9 +85,16 @@ def _find(starts: NDArray, ends: NDArray, u: NDArray, v: NDArray) -> NDArray:
 
 def children(complex: Complex, rank: int) -> NDArray:
     """Return offsets into ``rank``: where the simplices that extend each lower one start."""
-    prefixes = complex.faces[rank - 1].index[:: rank + 1]
-    starts = np.zeros(complex.num_cells[rank - 1] + 1, np.int32)
-    np.bincount(prefixes, minlength=len(starts) - 1).cumsum(out=starts[1:])
+    return _starts(complex.faces[rank - 1].index, rank + 1, complex.offsets[rank - 1, -1])
+
+
+@compiled
+def _starts(index: NDArray, size: int, parents: int) -> NDArray:
+    starts = np.zeros(parents + 1, np.int32)
+    for first in range(0, len(index), size):
+        starts[index[first] + 1] += 1
+    for parent in range(parents):
+        starts[parent + 1] += starts[parent]
     return starts
 
 

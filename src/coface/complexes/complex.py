@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -34,10 +34,8 @@ class Faces(NamedTuple):
     @classmethod
     def of_simplices(cls, faces: NDArray) -> Faces:
         """Orient simplices, ``[cells, rank + 1]``, by their ascending vertices."""
-        count, size = faces.shape
-        signs = ((-1) ** np.arange(size)[::-1]).astype(np.int8)
-        ptr = np.arange(0, size * count + 1, size, dtype=np.int32)
-        return cls(ptr, faces.reshape(-1), np.tile(signs, count))
+        ptr, signs = _alternating(*faces.shape)
+        return cls(ptr, faces.reshape(-1), signs)
 
 
 def offsets_of(sizes: NDArray) -> NDArray:
@@ -125,8 +123,7 @@ class Complex:
         ptr, index, sign = self.faces[rank - 1]
         if rank == 2 and not self.simplicial:
             return np.split(self.edges[index, (sign < 0).astype(int)], ptr[1:])[:-1]
-        below, faces = np.asarray(self.cells(rank - 1)), index.reshape(-1, rank + 1)
-        return np.column_stack([below[faces[:, 0]], below[faces[:, 1], -1]])
+        return self.edges.copy() if rank == 1 else _vertices(self.cells(rank - 1), index)
 
     @remembered
     def segments(self, rank: int) -> Segments:
@@ -263,15 +260,8 @@ class Complex:
 
     def with_rank(self, faces: Faces, *, simplicial: bool = True) -> Complex:
         """Return the complex with one more rank, whose cells come graph by graph."""
-        first_faces = faces.index[faces.ptr[:-1]]
-        # The first faces need not ascend within a graph: only the side of each border matters.
-        offsets = np.searchsorted(first_faces, self.offsets[-1]).astype(np.int32)
-        return replace(
-            self,
-            offsets=np.vstack([self.offsets, offsets]),
-            faces=(*self.faces, faces),
-            simplicial=self.simplicial and simplicial,
-        )
+        offsets = _with_borders(self.offsets, faces.ptr, faces.index)
+        return Complex(offsets, (*self.faces, faces), self.simplicial and simplicial)
 
     def without(self, rank: int, gone: NDArray) -> Complex:
         """Remove the cells of one rank where ``gone`` is true, and every cell that they bound."""
@@ -339,6 +329,46 @@ class Complex:
 
 def _sizes(complex: Complex) -> NDArray:
     return complex.sizes
+
+
+@compiled
+def _alternating(count: int, size: int) -> tuple[NDArray, NDArray]:
+    ptr, signs = np.empty(count + 1, np.int32), np.empty(count * size, np.int8)
+    for cell in range(count + 1):
+        ptr[cell] = cell * size
+    for face in range(size):
+        signs[face::size] = 1 if (size - face) % 2 else -1
+    return ptr, signs
+
+
+@compiled
+def _vertices(below: NDArray, index: NDArray) -> NDArray:
+    """Join each simplex's first face and the last vertex of its second."""
+    size = below.shape[1]
+    cells = np.empty((len(index) // (size + 1), size + 1), np.int32)
+    for cell in range(len(cells)):
+        first, second = np.uintp(index[cell * (size + 1)]), np.uintp(index[cell * (size + 1) + 1])
+        for vertex in range(size):
+            cells[cell, vertex] = below[first, vertex]
+        cells[cell, size] = below[second, size - 1]
+    return cells
+
+
+@compiled
+def _with_borders(offsets: NDArray, ptr: NDArray, index: NDArray) -> NDArray:
+    """Add a row of offsets: a cell lies in the graph of its first face."""
+    result, cell = np.empty((len(offsets) + 1, offsets.shape[1]), np.int32), 0
+    for graph in range(offsets.shape[1]):
+        for rank in range(len(offsets)):
+            result[rank, graph] = offsets[rank, graph]
+        stop = len(ptr) - 1
+        while cell < stop:
+            if index[ptr[(cell + stop) // 2]] < offsets[-1, graph]:
+                cell = (cell + stop) // 2 + 1
+            else:
+                stop = (cell + stop) // 2
+        result[-1, graph] = cell
+    return result
 
 
 @compiled

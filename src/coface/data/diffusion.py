@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from coface.complexes import Complex
+from coface.complexes import Complex, from_cells
 from coface.data.dataset import Batch, Dataset
 from coface.data.splits import Split, part_of
-from coface.liftings import lift
 
 BLOCKS, _BLOCK_NODES = 10, 7
 #: The edges inside each block, and all those between blocks.
@@ -42,7 +41,7 @@ def block_complex() -> Complex:
 
     chances = np.where(np.eye(BLOCKS), 0.9, 0.01)
     graph = nx.stochastic_block_model([_BLOCK_NODES] * BLOCKS, chances.tolist(), seed=1418)
-    return lift(np.array(graph.edges).T, len(graph), "cycle", max_length=len(graph))
+    return from_cells([*graph.edges, *nx.cycle_basis(graph)], len(graph), polygons=True)
 
 
 def diffused_sources(samples: int) -> tuple[Signals, Split]:

@@ -20,15 +20,19 @@ def with_cliques(graphs: Complex, max_rank: int, max_size: int) -> Complex:
         room = (max_size - sum(len(faces.index) for faces in complex.faces)) // (rank + 1)
         below = complex.faces[-1].index.reshape(-1, rank)
         tree = below, last, children(complex, rank - 1), graphs.num_cells[0]
-        count = _extend(*tree, max(room, 0), np.empty((0, rank + 1), np.int32))
+        # Pages that stay unused cost nothing, so a generous guess mostly saves a second pass.
+        faces = np.empty((max(0, min(room, 8 * len(below))), rank + 1), np.int32)
+        count = _extend(*tree, max(room, 0), faces)
         if count > room:
             raise ValueError(
                 f"The clique lifting is too large: after {complex.num_cells} cells it has over "
                 f"{max(room, 0):,} of rank {rank}, which passes the limit of {max_size:,} faces "
                 f"in all. Lower max_rank to {rank - 1}, or raise max_size."
             )
-        faces = np.empty((count, rank + 1), np.int32)
-        _extend(*tree, count, faces)
+        if count > len(faces):
+            faces = np.empty((count, rank + 1), np.int32)
+            _extend(*tree, count, faces)
+        faces.resize((count, rank + 1), refcheck=False)
         complex = complex.with_rank(Faces.of_simplices(faces))
         if rank < max_rank:
             last = last[faces[:, 1]]
@@ -39,7 +43,7 @@ def with_cliques(graphs: Complex, max_rank: int, max_size: int) -> Complex:
 def _extend(
     below: NDArray, last: NDArray, starts: NDArray, nodes: int, room: int, faces: NDArray
 ) -> int:
-    """Count the next rank's simplices, up to just past ``room``; fill ``faces`` if it has rows."""
+    """Count the next rank's simplices up to just past ``room``, and list those that fit."""
     size, count = below.shape[1], 0
     sibling = np.full(nodes, -1, np.int32)  # The latest simplex seen to end in each vertex.
     hits = np.empty(nodes + 1, np.int32)
@@ -58,7 +62,7 @@ def _extend(
                 for child in range(np.uintp(begin), np.uintp(end)):
                     hits[np.uintp(found)] = child
                     found += sibling[np.uintp(last[child])] > simplex
-            for hit in range(found if len(faces) else 0):
+            for hit in range(found if count + found <= len(faces) else 0):
                 row, vertex = count + hit, np.intp(last[hits[hit]])
                 faces[row, 0], faces[row, 1], faces[row, size] = simplex, sibling[vertex], hits[hit]
                 for i in range(1, size - 1):

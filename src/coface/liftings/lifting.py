@@ -10,6 +10,7 @@ from coface.liftings.cycles import with_cycle_basis
 from coface.liftings.rings import with_rings
 
 LiftingName = Literal["clique", "cycle", "ring"]
+_NAMES = get_args(LiftingName)
 #: The default limit on a complex's size, in faces summed over its cells: about 1.3 GB.
 MAX_SIZE = 200_000_000
 _DEFAULT_LENGTH = {"cycle": 10, "ring": 6}
@@ -38,8 +39,8 @@ class Lifting:
     max_size: int = MAX_SIZE
 
     def __post_init__(self) -> None:
-        if self.name not in (names := get_args(LiftingName)):
-            raise ValueError(f"Expected a lifting among {', '.join(names)}; got {self.name!r}.")
+        if self.name not in _NAMES:
+            raise ValueError(f"Expected a lifting among {', '.join(_NAMES)}; got {self.name!r}.")
         highest = 32 if self.name == "clique" else 2
         if not isinstance(self.max_rank, int) or not 1 <= self.max_rank <= highest:
             raise ValueError(
@@ -58,7 +59,7 @@ class Lifting:
 
     def __call__(self, graphs: Complex) -> Complex:
         """Lift the nodes and edges of ``graphs``."""
-        graphs = graphs.skeleton(1)
+        graphs = graphs if graphs.max_rank == 1 else graphs.skeleton(1)
         if self.name == "clique" or self.max_rank == 1:
             return with_cliques(graphs, self.max_rank, self.max_size)
         length = min(self.length, max(3, int(graphs.sizes[:, 0].max(initial=0))))
@@ -93,6 +94,6 @@ def lift(
     (4, 4, 1)
     """
     rule = Lifting(lifting, max_rank, max_length, max_size)
-    edges = ops.as_edge_index(edge_index, num_nodes)
-    nodes = int(edges.max(initial=-1)) + 1 if num_nodes is None else num_nodes
-    return rule(from_edges(edges, [0, nodes]))
+    if num_nodes is None:
+        num_nodes = int(ops.as_edge_index(edge_index, None).max(initial=-1)) + 1
+    return rule(from_edges(edge_index, [0, num_nodes]))

@@ -1,6 +1,6 @@
 """The message passing simplicial network, a baseline with a learned message for every pair."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -107,6 +107,8 @@ class MPSN(nn.Module):
     ranks : int
         The number of ranks, from the nodes up.
     layers : int
+    activation : callable, optional
+        Applied to each layer's output. The messages always use ReLU.
 
     References
     ----------
@@ -115,8 +117,16 @@ class MPSN(nn.Module):
 
     capturable = True
 
-    def __init__(self, width: int, *, ranks: int = 3, layers: int = 2) -> None:
+    def __init__(
+        self,
+        width: int,
+        *,
+        ranks: int = 3,
+        layers: int = 2,
+        activation: Callable[[Tensor], Tensor] | None = None,
+    ) -> None:
         super().__init__()
+        self.activation = activation
         checks.at_least(1, width=width, layers=layers)
         checks.at_least(2, ranks=ranks)
         self.inputs = nn.ModuleList(Linear(width, width) for _ in range(ranks))
@@ -142,6 +152,7 @@ class MPSN(nn.Module):
                 update(x, [(h[other], route) for other, route in reached.items()])
                 for update, x, reached in zip(layer, h, routes, strict=True)
             ]
+            h = h if self.activation is None else list(map(self.activation, h))
         return h
 
 

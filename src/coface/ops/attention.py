@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn.functional import leaky_relu
 
-from coface.ops.backends import Op, check_alike
+from coface.ops.backends import Function, Op, check_alike, first_order
 from coface.ops.blocks import segment_gram, segment_matmul
 from coface.ops.jit import (
     Kernel,
@@ -178,7 +177,7 @@ def _mixed(links: Sparse, weights: Tensor, z: Tensor) -> Tensor:
     return out
 
 
-class _Attention(torch.autograd.Function):
+class _Attention(Function):
     @staticmethod
     def forward(ctx: Any, z: Tensor, source: Tensor, target: Tensor, links: Sparse) -> Tensor:
         weights = z.new_empty(len(links.index), source.shape[1])
@@ -188,7 +187,7 @@ class _Attention(torch.autograd.Function):
         return _mixed(links, weights, z)
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (z, source, target, weights), links = ctx.saved_tensors, ctx.links
         d = z.shape[1] // weights.shape[1]

@@ -13,6 +13,7 @@ from typing import Generic, Literal, ParamSpec, TypeVar, get_args
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -30,7 +31,7 @@ def backend(name: Backend) -> Iterator[None]:
     ----------
     name : {"auto", "plain", "triton"}
         ``"auto"``, the default, runs a kernel wherever the device has one. ``"plain"`` runs the
-        PyTorch definitions, which also support higher derivatives and `torch.compile`.
+        PyTorch definitions, which also support higher derivatives; `torch.compile` takes them too.
         ``"triton"`` runs the GPU's kernels on any device; the CPU needs ``TRITON_INTERPRET=1``.
         With ``COFACE_BACKEND=plain`` in the environment, "plain" is the default.
     """
@@ -59,7 +60,7 @@ def _load_triton() -> bool:
 
 def kernels_for(x: Tensor) -> Literal["numba", "triton"] | None:
     """Return the kernels that run on tensors like ``x``, or None for the plain definitions."""
-    chosen = _chosen.get()
+    chosen = "plain" if torch.compiler.is_compiling() else _chosen.get()
     if chosen == "auto" and x.is_cpu:
         return "numba" if x.dtype in (torch.float32, torch.float64) else None
     wanted = chosen == "triton" or (chosen == "auto" and x.is_cuda and _load_triton())
@@ -88,10 +89,25 @@ class Op(Generic[P, R]):
         x = args[0]
         assert isinstance(x, Tensor)
         if kwargs:  # Kernels and checks take their arguments by position.
-            return self(*inspect.signature(self.plain).bind(*args, **kwargs).args)  # type: ignore[arg-type,call-arg]
+            return self(*inspect.signature(self.plain).bind(*args, **kwargs).args)  # type: ignore[call-arg]
         if self._check is not None:
             self._check(*args, **kwargs)
         return self._kernels.get(kernels_for(x), self.plain)(*args, **kwargs)
+
+
+class Function(torch.autograd.Function):
+    """A kernel and its gradient. Kernels are called thousands of times a second, on small inputs.
+
+    So this leaves out the support for `torch.func`, which takes as long as many of them do.
+    """
+
+    apply = vars(torch._C._FunctionBase)["apply"]
+
+
+def first_order(backward: Callable[..., R]) -> Callable[..., R]:
+    """Like `once_differentiable`, at no cost unless a second derivative is asked for."""
+    refusing = once_differentiable(backward)
+    return lambda *args: (refusing if torch.is_grad_enabled() else backward)(*args)
 
 
 def check_alike(x: Tensor, *others: Tensor) -> None:

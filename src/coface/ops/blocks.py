@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from coface.ops.backends import Op, check_alike
+from coface.ops.backends import Function, Op, check_alike
 from coface.ops.dense import repeated
 from coface.ops.jit import parts_for
 from coface.ops.jit.launch import as_array
@@ -68,7 +68,7 @@ class BlockKernels(NamedTuple):
         segment_gram.kernel(kind)(partial(_Gram.apply, self))
 
 
-class _Matmul(torch.autograd.Function):
+class _Matmul(Function):
     @staticmethod
     def forward(ctx: Any, kernels: Any, x: Tensor, matrices: Tensor, segments: Segments) -> Tensor:
         ctx.kernels, ctx.segments = kernels, segments
@@ -82,7 +82,7 @@ class _Matmul(torch.autograd.Function):
         return None, for_x, _Gram.apply(ctx.kernels, x, gradient, ctx.segments), None
 
 
-class _Gram(torch.autograd.Function):
+class _Gram(Function):
     @staticmethod
     def forward(ctx: Any, kernels: Any, a: Tensor, b: Tensor, segments: Segments) -> Tensor:
         ctx.kernels, ctx.segments = kernels, segments

@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from coface.ops.backends import Op, check_alike
+from coface.ops.backends import Function, Op, check_alike, first_order
 from coface.ops.jit import (
     Kernel,
     doubled,
@@ -247,7 +246,7 @@ def _update_gradients(
                 target[i] = source[i]
 
 
-class _Sums(torch.autograd.Function):
+class _Sums(Function):
     @staticmethod
     def forward(ctx: Any, state: Tensor, weights: Tensor, graphs: Segments) -> Tensor:
         ctx.launch = parts_for(state.numel()), lanes_for(state.shape[1]), graphs.index.array
@@ -257,7 +256,7 @@ class _Sums(torch.autograd.Function):
         return sums.sum(0)
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         for_state, for_weights = (x.new_empty(x.shape) for x in ctx.saved_tensors)
         _sum_gradients(*ctx.launch, *ctx.saved_tensors, gradient, for_state, for_weights)
@@ -269,7 +268,7 @@ def _scratch(parts: int, classes: int, like: Tensor, *widths: int) -> list[Tenso
     return [like.new_zeros(parts, rows, width) for width in widths]
 
 
-class _Update(torch.autograd.Function):
+class _Update(Function):
     @staticmethod
     def forward(ctx: Any, graphs: Segments, *tensors: Tensor) -> tuple[Tensor, Tensor]:
         state, *_, first, _, readout = tensors
@@ -283,7 +282,7 @@ class _Update(torch.autograd.Function):
         return out, score
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, for_out: Tensor, for_score: Tensor) -> tuple[Tensor | None, ...]:
         *inputs, first, second, readout, out = ctx.saved_tensors
         parts, (depth, hidden) = ctx.launch[0], first.shape

@@ -18,7 +18,8 @@ def as_indices(values: Any, bound: int | None, name: str) -> NDArray:
     if array.dtype.kind not in "iu":
         raise ValueError(f"Expected integers in `{name}`, got {array.dtype}.")
     bound = 2**31 - 1 if bound is None else bound
-    for value in (array.min(), array.max()):
+    flat = array.ravel()
+    for value in (flat[flat.argmin()], flat[flat.argmax()]):  # Quicker to call than min and max.
         if not 0 <= value < bound:
             raise ValueError(f"Expected numbers from 0 to {bound - 1} in `{name}`, got {value}.")
     return np.ascontiguousarray(array, dtype=np.int32)

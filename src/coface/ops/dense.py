@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from coface.ops.backends import Op, check_alike
+from coface.ops.backends import Function, Op, check_alike, first_order
 from coface.ops.jit import parts_for
 from coface.ops.jit.launch import as_array
 from coface.ops.jit.matmul import block_grams, block_products, product_lanes
@@ -86,7 +85,7 @@ def _products(
     return results
 
 
-class _Linear(torch.autograd.Function):
+class _Linear(Function):
     @staticmethod
     def forward(
         ctx: Any, weight: Tensor, bias: Tensor | None, relu: bool, outputs: int, *inputs: Tensor
@@ -99,7 +98,7 @@ class _Linear(torch.autograd.Function):
         return tuple(results)
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         (weight, *saved), needed = ctx.saved_tensors, ctx.needs_input_grad[4:]
         inputs, results = saved[: ctx.count], saved[ctx.count :]

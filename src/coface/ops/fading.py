@@ -4,22 +4,21 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
 from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 from torch import Tensor
 
 from coface.ops import draws
-from coface.ops.backends import Op
-from coface.ops.jit import Kernel, lanes_for, load, parts_for, share, store, zeros
-from coface.ops.jit.values import INT32, Memory, Value
-from coface.ops.jit.vectors import Vector, emit
+from coface.ops.backends import Function, Op
+from coface.ops.jit import Kernel, entry, helper, lanes_for, load, parts_for, share, store, zeros
+from coface.ops.jit.values import Memory, Value
+from coface.ops.jit.vectors import emit
 from coface.ops.shifts import check_signal, constant, shift
 from coface.ops.sparse import Operator, Sparse
 
-#: Gains drawn at a time.
-_DRAWS = 16
+#: Gains in a vector, and links gathered before their gains are drawn.
+_DRAWS, _GATHERED = 16, 1024
 
 
 @Op
@@ -50,7 +49,7 @@ def _(x: Tensor, operator: Operator, scale: float, seed: Tensor) -> None:
     check_signal(x, operator.shape[1])
 
 
-class FadedShift(torch.autograd.Function):
+class FadedShift(Function):
     """The gradient of a faded shift draws the same gains again, and sends the other way."""
 
     @staticmethod
@@ -68,18 +67,39 @@ class FadedShift(torch.autograd.Function):
 
 
 @intrinsic
-def _gains(context: Any, like: Any, seed: Any, row: Any, index: Any, start: Any, back: Any) -> Any:
-    """Draw the gains from the cells ``index[start:]`` to ``row``, or the other way if ``back``."""
+def _draw(context: Any, seed: Any, cells: Any, start: Any, back: Any, hollow: Any, out: Any) -> Any:
+    """Multiply ``out[0, start:]`` by the gains from ``cells[1]`` to ``cells[0]``, or ``back``."""
 
     def draw(
-        like: Memory, seed: Memory, row: Value, index: Memory, start: Value, back: Value
-    ) -> Value:
-        one, many = row.to(INT32), index.load([start], _DRAWS)
-        receivers, senders = many.where(back, one), one.where(back, many)
-        word = draws.bits(seed.load([0]), seed.load([1]), receivers, senders)
-        return draws.rayleigh(word, like.element)
+        seed: Memory, cells: Memory, start: Value, back: Value, hollow: Value, out: Memory
+    ) -> None:
+        own, other = (cells.load((side, start), _DRAWS) for side in range(2))
+        receivers, senders = other.where(back, own), own.where(back, other)
+        gains = draws.rayleigh(
+            draws.bits(seed.load([0]), seed.load([1]), receivers, senders), out.element
+        )
+        gains = gains.where((own ^ other) > 0, 0.0).where(hollow, gains)
+        out.store((0, start), gains * out.load((0, start), _DRAWS))
 
-    return Vector(like.dtype, _DRAWS)(like, seed, types.intp, index, types.intp, back), emit(draw)
+    return types.none(seed, cells, types.intp, back, hollow, out), emit(draw)
+
+
+@helper
+def _deliver(lanes: int, count: int, channel: Any, x: NDArray, out: NDArray) -> None:
+    """Draw the gains of the links that have been gathered, and add what they carry to ``out``."""
+    seed, back, hollow, cells, strengths = channel
+    for start in range(0, count, _DRAWS):
+        _draw(seed, cells, start, back, hollow, strengths)
+    store(cells, 0, count, zeros(cells, _DRAWS) - 1)  # Ends the last receiver's links.
+    for column in range(0, out.shape[1], lanes):
+        link = 0
+        while link < count:
+            row = entry(cells, 0, link)
+            result = load(out, row, column, lanes)
+            while entry(cells, 0, link) == row:
+                result += entry(strengths, 0, link) * load(x, entry(cells, 1, link), column, lanes)
+                link += 1
+            store(out, row, column, result)
 
 
 @Kernel
@@ -97,34 +117,43 @@ def _walk(
     back: bool,
     scale: float,
     seed: NDArray,
+    all_cells: NDArray,
+    all_strengths: NDArray,
     x: NDArray,
     out: NDArray,
 ) -> None:
+    """Gather links by the thousand, so that their gains are drawn in full vectors."""
+    cells, strengths, count = all_cells[part], all_strengths[part], 0
+    channel = seed, back, hollow, cells, strengths
     for row in share(len(out), part, parts):
         for column in range(0, out.shape[1], lanes):
-            result = zeros(x, lanes)
-            for step in range(outer_ptr[row], outer_ptr[row + 1]):
-                via, factor = outer_index[step], scale * outer_weight[step]
-                for start in range(ptr[via], ptr[via + 1], _DRAWS):
-                    gains = _gains(x, seed, row, index, start, back) * factor
-                    for lane in range(min(_DRAWS, ptr[via + 1] - start)):
-                        link = np.uintp(start + lane)
-                        strength = weight[link] * (index[link] != row or not hollow)
-                        result += strength * gains[lane] * load(x, index[link], column, lanes)
-            store(out, row, column, result)
+            store(out, row, column, zeros(x, lanes))
+        for step in range(outer_ptr[row], outer_ptr[row + 1]):
+            via, factor = outer_index[step], scale * outer_weight[step]
+            for start in range(ptr[via], ptr[via + 1], _DRAWS):
+                store(cells, 0, count, zeros(cells, _DRAWS) + row)
+                store(cells, 1, count, load(index, 0, start, _DRAWS))
+                store(strengths, 0, count, factor * load(weight, 0, start, _DRAWS))
+                count += min(_DRAWS, ptr[via + 1] - start)
+                if count >= _GATHERED:
+                    _deliver(lanes, count, channel, x, out)
+                    count = 0
+    _deliver(lanes, count, channel, x, out)
 
 
 def _transmit(x: Tensor, operator: Operator, scale: float, seed: Tensor, back: bool) -> Tensor:
     rows, width = operator.shape[0], x.shape[1]
     if isinstance(operator, Sparse):
-        a, b, hollow, links = Sparse.identity(rows), operator, False, len(operator.index)
+        a, b, hollow, links = operator.own_rows, operator, False, len(operator.index)
     else:
         a, b = operator.outer, operator.inner
         hollow, links = operator.diagonal is not None, operator.num_paths
-    out = x.new_empty(rows, width)
-    factors = a.ptr, a.index, a.weight, b.ptr, b.index, b.weight
-    parts, lanes = parts_for(links * width), lanes_for(width, 128)
-    _walk(parts, lanes, *factors, hollow, back, float(scale), seed, x, out)
+    out, parts, room = x.new_empty(rows, width), parts_for(links * width), _GATHERED + 2 * _DRAWS
+    factors = a.ptr, a.index, a.weight, b.ptr, b.index[None], b.weight[None]
+    scratch = np.empty((parts, 2, room), np.int32), x.new_empty(parts, 1, room)
+    _walk(
+        parts, lanes_for(width, 128), *factors, hollow, back, float(scale), seed, *scratch, x, out
+    )
     return out
 
 

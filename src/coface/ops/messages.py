@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from coface.ops.backends import Op, check_alike
+from coface.ops.backends import Function, Op, check_alike, first_order
 from coface.ops.jit import Kernel, gate, lanes_for, load, maximum, parts_for, share, store, zeros
 from coface.ops.shifts import check_signal, shift
 from coface.ops.sparse import Sparse
@@ -151,7 +150,7 @@ def _launch(kernel: Kernel, links: Sparse, *args: Any) -> None:
     kernel(parts_for(len(links.index) * width), lanes_for(width), links.ptr, links.index, *args)
 
 
-class _Pairs(torch.autograd.Function):
+class _Pairs(Function):
     @staticmethod
     def forward(ctx: Any, own: Tensor, other: Tensor, links: Sparse) -> Tensor:
         ctx.links = links
@@ -161,7 +160,7 @@ class _Pairs(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         own, other = ctx.saved_tensors
         for_own, for_other = own.new_empty(own.shape), other.new_empty(other.shape)
@@ -170,7 +169,7 @@ class _Pairs(torch.autograd.Function):
         return for_own, for_other, None
 
 
-class _Triples(torch.autograd.Function):
+class _Triples(Function):
     @staticmethod
     def forward(ctx: Any, own: Tensor, peer: Tensor, shared: Tensor, links: Sparse) -> Tensor:
         ctx.links = links
@@ -180,7 +179,7 @@ class _Triples(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         links, inputs = ctx.links, ctx.saved_tensors
         rows = links.shape[0], links.shape[0], len(links.index)

@@ -7,10 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from coface.ops import draws
-from coface.ops.backends import Op, check_alike
+from coface.ops.backends import Function, Op, check_alike, first_order
 from coface.ops.jit import lanes_for, parts_for
 from coface.ops.jit.fusion import Slot, formula_kernel
 from coface.ops.sparse import Index
@@ -126,7 +125,7 @@ class _Call(NamedTuple):
         kernel(parts, lanes_for(width, _WIDEST), self.rows, width, *arrays, *others)
 
 
-class _Fused(torch.autograd.Function):
+class _Fused(Function):
     @staticmethod
     def forward(ctx: Any, call: _Call, *tensors: Tensor) -> Any:
         ctx.call = call
@@ -140,7 +139,7 @@ class _Fused(torch.autograd.Function):
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, *incoming: Tensor) -> Any:
         call, tensors, wanted = ctx.call, ctx.saved_tensors, ctx.needs_input_grad[1:]
         parts = parts_for(call.rows * call.like.shape[1])

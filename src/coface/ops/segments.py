@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -68,10 +67,13 @@ class Segments:
         """Average each segment's rows; an empty segment gives zeros."""
         return shift(x, self.members.averaged)
 
+    @cached_property
+    def _overall(self) -> Sparse:
+        return Segments(self.offsets[[0, -1]]).members.averaged
+
     def overall_mean(self, x: Tensor) -> Tensor:
         """Average the rows of all segments, and give each the result: ``[segments, width]``."""
-        count = self.sum(torch.ones_like(x[:, :1])).sum().clamp(min=1)
-        return (self.sum(x).sum(0) / count).expand(len(self), -1)
+        return shift(x, self._overall).expand(len(self), -1)
 
     def spread(self, x: Tensor) -> Tensor:
         """Copy each segment's value to its rows: ``[segments, width] -> [rows, width]``."""

@@ -1,6 +1,7 @@
 """Move a signal along a sparse operator."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from coface.ops.backends import Op
+from coface.ops.backends import Function, Op
 from coface.ops.jit import Kernel, lanes_for, load, parts_for, share, store, zeros
 from coface.ops.sparse import Operator, Sparse
 
@@ -45,7 +46,7 @@ def _(x: Tensor, operator: Operator) -> None:
     check_signal(x, operator.shape[1])
 
 
-class Shift(torch.autograd.Function):
+class Shift(Function):
     """A linear map with a kernel: its gradient is the same kernel on the transposed operator."""
 
     @staticmethod
@@ -57,7 +58,8 @@ class Shift(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
         """Shift the gradient back."""
-        return None, Shift.apply(ctx.kernel, gradient, ctx.operator.T), None
+        kernel = partial(Shift.apply, ctx.kernel) if torch.is_grad_enabled() else ctx.kernel
+        return None, kernel(gradient, ctx.operator.T), None
 
 
 @Kernel

@@ -100,6 +100,11 @@ class Sparse:
         return Index(np.arange(self.shape[0], dtype=np.int32).repeat(self.counts), self.shape[0])
 
     @cached_property
+    def own_rows(self) -> Sparse:
+        """The identity matrix that, on the left, makes this one a `Product`'s second factor."""
+        return Sparse.identity(self.shape[0])
+
+    @cached_property
     def columns(self) -> Index:
         """The column of each entry."""
         return Index(self.index, self.num_columns)

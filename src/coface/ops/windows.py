@@ -215,3 +215,7 @@ class SegmentsWindow(Segments):
     def index(self) -> Index:
         """See `Segments`."""
         return IndexWindow(self._window, self._whole.index, *self._axes)
+
+    def overall_mean(self, x: Tensor) -> Tensor:
+        """See `Segments`."""
+        return (self.sum(x).sum(0) / self.offsets[-1].clamp(min=1)).expand(len(self), -1)

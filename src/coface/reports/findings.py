@@ -73,7 +73,7 @@ def summarise(
             errors = np.array([m.error for ms in seeds.values() for m in ms], float)
             interval = 1.96 * np.linalg.norm(errors) / len(errors)
         mean, interval = (float(v) if np.isfinite(v) else None for v in (means.mean(), interval))
-        points.append(Point(*key, mean, interval, len(means), published.get(key)))  # type: ignore[call-arg,arg-type]
+        points.append(Point(*key, mean, interval, len(means), published.get(key)))  # type: ignore[call-arg]
     return points
 
 
@@ -107,9 +107,10 @@ class Findings:
         return f"Findings({self.study}, {len(self.points)} points)"
 
     @classmethod
-    def read(cls, folder: str | Path) -> Findings:
-        """Read the ``results.json`` in a study's folder."""
-        return msgspec.convert(read_json(Path(folder) / "results.json"), cls)
+    def read(cls, path: str | Path) -> Findings:
+        """Read a study's ``results.json``, or the one in a folder."""
+        path = Path(path)
+        return msgspec.convert(read_json(path / "results.json" if path.is_dir() else path), cls)
 
     @property
     def notes(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""One self-contained HTML page about runs and grids."""
+"""One self-contained HTML page about runs, grids and studies."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from coface.data.storage import read_json, replacing
 from coface.reports import heatmaps, tables
 from coface.reports.curves import learning_curves
+from coface.reports.findings import Findings
 from coface.reports.grid import Grid
 from coface.reports.tables import Table
 
@@ -147,23 +148,33 @@ def _grid(folder: Path, grid: Grid) -> Iterator[str]:
             yield _image(learning_curves(curves), "Learning curves")
 
 
+def _study(folder: Path, findings: Findings) -> Iterator[str]:
+    yield _tag("h2", f"{findings.study} in {folder}")
+    yield from map(_table, findings.tables())
+    yield from _notes(findings.notes)
+    yield _image(findings.figure(), "The tables, drawn")
+
+
 def report(*folders: str | Path, out: str | Path | None = None) -> Path:
     """Write a page with learning curves, heatmaps, ranks, and the models side by side.
 
     Parameters
     ----------
     *folders : path
-        Folders from `coface.train`, `coface.cross_validate` or `coface.challenge`, or files in the
-        layout of ``results.json``.
+        Folders from `coface.train`, `coface.cross_validate`, `coface.challenge` or `coface.study`,
+        or files in the layout of ``results.json``.
     out : path, optional
         The page to write and return. By default ``report.html`` in the first folder.
     """
-    paths, runs, grids = [Path(folder) for folder in folders], {}, {}
+    paths, runs, grids, studies = [Path(folder) for folder in folders], {}, {}, {}
     if not paths:
         raise ValueError("Expected at least one folder to report on.")
     for path in paths:
-        if path.is_file() or (path / "results.json").is_file():
-            grids[path] = Grid.read(path)
+        if (results := path if path.is_file() else path / "results.json").is_file():
+            if "study" in read_json(results):
+                studies[path] = Findings.read(results)
+            else:
+                grids[path] = Grid.read(results)
         elif (path / "metrics.json").is_file():
             runs[path] = read_json(path / "metrics.json")
         else:
@@ -176,6 +187,7 @@ def report(*folders: str | Path, out: str | Path | None = None) -> Path:
         *(_side_by_side(grids) if len(grids) > 1 else ()),
     ]
     parts += [part for folder, grid in grids.items() for part in _grid(folder, grid)]
+    parts += [part for folder, findings in studies.items() for part in _study(folder, findings)]
     page = Path(out or (paths[0] if paths[0].is_dir() else paths[0].parent) / "report.html")
     with replacing(page) as temporary:
         temporary.write_text("\n".join(parts) + "\n</html>\n", "utf-8")

@@ -74,7 +74,7 @@ def _flows(
     coded, split, _ = prepare(graphs, Target.infer(graphs), Lifting())
     assert coded.targets is not None
     basis = np.tile(harmonic_flows(coded.complex.take([0])), (graphs.complex.num_graphs, 1))
-    edge_x = np.column_stack([graphs.tables["edge"]["flow"], basis]).astype(np.float32)
+    edge_x = np.column_stack([np.asarray(graphs.tables["edge"]["flow"]), basis]).astype(np.float32)
     data = Dataset(
         complex=coded.complex, x=coded.x, edge_x=edge_x, level="graph", targets=coded.targets
     )

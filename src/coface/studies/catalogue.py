@@ -59,6 +59,8 @@ def _sizes(kind: type[Study], values: dict[str, Any]) -> Study:
 
 def _cuts(plan: Study) -> list[str]:
     def text(value: Any) -> str:
+        if value is None:
+            return "the paper's"
         if not isinstance(value, tuple):
             return f"{value:g}" if isinstance(value, float) else str(value)
         return f"{len(value)} of them" if len(value) > 5 else ", ".join(map(text, value)) or "none"

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,8 +33,17 @@ _FAMILIES = {
     "36-14-4-6": (180, 3, 92),
     "40-12-2-4": (28, 3, 3),
 }
-_NETWORKS = {"GCN": 1, "MPSN, rank 2": 2, "MPSN, rank 3": 3, "MPSN, all ranks": None}
-_WIDTH, _LAYERS, _THRESHOLD = 16, 5, 0.01
+#: Each network's rank, where None is the family's top rank, its layers and its activation. The
+#: paper's 5 layers with ELU fall short of the floors: the refinement takes more rounds than that,
+#: and where an activation is linear, differences between cells cancel in their sum.
+_NETWORKS = {
+    "GCN": (1, 9, torch.relu),
+    "MPSN, rank 2": (2, 9, torch.sin),
+    "MPSN, rank 3": (3, 9, torch.sin),
+    "MPSN, all ranks": (None, 9, torch.sin),
+    "MPSN, rank 3, 5 layers of ELU": (3, 5, nn.functional.elu),
+}
+_WIDTH, _THRESHOLD = 16, 0.01
 #: How many graphs of a family are checked against a relabelled copy.
 _CHECKED = 32
 
@@ -51,30 +59,31 @@ def _family(name: str) -> Complex:
 
 
 @torch.no_grad()
-def _embed(model: nn.Module, graphs: Complex, rank: int, device: torch.device) -> NDArray:
+def _embed(model: nn.Module, graphs: Complex, rank: int) -> NDArray:
     """Start every cell at ones, and sum the outputs of all ranks over each graph."""
     sums = []
     for chosen in np.array_split(np.arange(graphs.num_graphs), -(-graphs.num_graphs // 8)):
         complex = Lifting("clique", rank)(graphs.take(chosen))
         sizes = complex.num_cells[: 1 if isinstance(model, GCN) else None]
-        ones = [torch.ones(size, _WIDTH, dtype=torch.float64, device=device) for size in sizes]
+        ones = [torch.ones(size, _WIDTH, dtype=torch.float64) for size in sizes]
         sums.append(sum(complex.segments(r).sum(y) for r, y in enumerate(model(ones, complex))))
-    return torch.cat(sums).cpu().numpy()  # type: ignore[arg-type]
+    return torch.cat(sums).numpy()  # type: ignore[arg-type]
 
 
-def _measure(
-    network: str, family: str, graphs: Complex, seed: int, folder: Path, device: torch.device
-) -> Measurements:
+def _measure(network: str, family: str, graphs: Complex, seed: int, *place: object) -> Measurements:
     from scipy.spatial import KDTree
 
-    rank, device = _NETWORKS[network] or _FAMILIES[family][1], torch.device("cpu")  # For float64.
-    with seeded(device, seed):
-        model = (
-            GCN(_WIDTH, layers=_LAYERS)
-            if rank == 1
-            else MPSN(_WIDTH, ranks=rank + 1, layers=_LAYERS)
-        )
-    embeddings = _embed(model.double(), graphs, rank, device)
+    rank, layers, activation = _NETWORKS[network]
+    rank = rank or _FAMILIES[family][1]
+    with seeded(torch.device("cpu"), seed):
+        model: nn.Module = GCN(_WIDTH, layers=layers)
+        if rank > 1:
+            model = MPSN(_WIDTH, ranks=rank + 1, layers=layers, activation=activation)
+        for weight in (weight for weight in model.parameters() if weight.ndim == 2):
+            nn.init.kaiming_uniform_(
+                weight.detach().T
+            )  # So that differences do not fade with depth.
+    embeddings = _embed(model.double(), graphs, rank)
     tree = KDTree(embeddings)
     yield Measurement(_TIED, network, family, (tree.count_neighbors(tree, _THRESHOLD) - tree.n) / 2)
     some = graphs.take(np.arange(min(_CHECKED, graphs.num_graphs)))
@@ -82,13 +91,13 @@ def _measure(
     relabelled = from_edges(
         (some.segments(0).index.array + noise).argsort()[some.edges.T], some.offsets[0]
     )
-    moved = np.linalg.norm(_embed(model, relabelled, rank, device) - embeddings[:_CHECKED], axis=1)
+    moved = np.linalg.norm(_embed(model, relabelled, rank) - embeddings[:_CHECKED], axis=1)
     yield Measurement(_COPIES, network, family, int((moved > _THRESHOLD).sum()))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Expressivity(Study):
-    """Embed each of ``families`` with untrained networks, in float64."""
+    """Embed each of ``families`` with untrained networks, in float64 on the CPU."""
 
     quick: ClassVar[dict[str, Any]] = {"seeds": (0, 1), "families": ("16-6-2-2",)}
     axes: ClassVar[dict[str, str]] = {_TIED: "Family", _COPIES: "Family"}
@@ -107,9 +116,11 @@ class Expressivity(Study):
 
     def published(self) -> dict[tuple[str, str, str], float]:
         """Return the floors that colour refinement sets."""
-        floors = {}
+        floors: dict[tuple[str, str, str], float] = {}
         for family, (graphs, _, tied) in _FAMILIES.items():
             pairs = graphs * (graphs - 1) // 2
-            for network, floor in zip(_NETWORKS, (pairs, pairs, tied, tied or 0), strict=True):
+            for network, floor in zip(
+                _NETWORKS, (pairs, pairs, tied, tied or 0, tied), strict=True
+            ):
                 floors |= {} if floor is None else {(_TIED, network, family): float(floor)}
         return floors

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 
@@ -32,7 +32,9 @@ class SNR(UniverseStudy):
     def trials(self) -> Iterator[Trial]:
         """Yield a run for each task, channel, setting and seed."""
         among(TASKS, tasks=self.tasks)
-        levels = {"ideal": {}} | {f"{db:g} dB": {"ideal": False, "snr_db": db} for db in self.snrs}
+        levels: Any = {"ideal": {}} | {
+            f"{db:g} dB": {"ideal": False, "snr_db": db} for db in self.snrs
+        }
         for task, level, setting, seed in itertools.product(
             self.tasks, levels, self.settings, self.seeds
         ):

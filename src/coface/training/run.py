@@ -114,7 +114,7 @@ class Run:
         if not isinstance(config, AirTNNConfig):
             raise ValueError(f"Only an AirTNN has a channel, and this is {self.experiment.model}.")
         config, model = config.with_channel(**settings), copy.deepcopy(self.model)
-        model.backbone.channel = config.channel  # type: ignore[union-attr,assignment]
+        model.backbone.channel = config.channel  # type: ignore[union-attr]
         return replace(self, experiment=replace(self.experiment, config=config), model=model)
 
     def read(self, data: Any, graphs: int | None = None) -> Graphs:

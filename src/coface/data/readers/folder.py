@@ -75,10 +75,26 @@ def _cell(sheet: Sheet, key: str) -> str:
     return f"{sheet.table}.{sheet.columns[key]}" if key in sheet.columns else "''"
 
 
+def _numbered(edges: Sheet, ends: list[str]) -> tuple[NDArray, NDArray] | None:
+    """Return the ids and the edges if all ids are small counting numbers, which need no join."""
+    # With a sign, a point or a leading zero, an id is text that only resembles a number.
+    plain = "CASE WHEN try_cast({0} AS INT)::VARCHAR = {0} THEN try_cast({0} AS INT) ELSE -1 END"
+    query = f"SELECT {plain.format(ends[0])} AS u, {plain.format(ends[1])} AS v FROM edges"
+    numbers = np.stack(list(edges.connection.execute(query).fetchnumpy().values()))
+    if not numbers.size or numbers.min() < 0 or numbers.max() > 8 * numbers.size:
+        return None
+    used = np.zeros(numbers.max() + 1, bool)
+    used[numbers] = True
+    ids = np.array(list(map(str, np.flatnonzero(used).tolist())), object)
+    return ids, (used.cumsum(dtype=np.int32) - 1)[numbers]
+
+
 def _number_nodes(edges: Sheet, nodes: Sheet | None) -> tuple[NDArray, NDArray, NDArray]:
     """Return each node's graph id and own id, and the edges' node numbers, ``[2, rows]``."""
     run, owner = edges.connection.execute, _cell(edges, "graph")
     ends = [_cell(edges, key) for key in _KEYS["edges"]]
+    if nodes is None and "graph" not in edges.columns and (found := _numbered(edges, ends)):
+        return np.empty(0), *found
     if nodes is None:
         listed = " UNION ".join(f"SELECT {owner} AS owner, {end} AS id FROM edges" for end in ends)
         # Numbers in their natural order, so that every format gives the same node numbers.

@@ -6,9 +6,9 @@ import torch
 import triton
 import triton.language as tl
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from coface.ops.attention import SLOPE, neighbour_attention
+from coface.ops.backends import Function, first_order
 from coface.ops.gpu.tiles import extent, launch, link_tile, neighbours, read, span, write
 from coface.ops.sparse import Sparse
 
@@ -103,7 +103,7 @@ def _launch(kernel: Any, links: Sparse, z: Tensor, source: Tensor, *tensors: Ten
     launch(kernel, grid, links.ptr, links.index, z, source, *tensors, *sizes, **tile)
 
 
-class _Attention(torch.autograd.Function):
+class _Attention(Function):
     @staticmethod
     def forward(ctx: Any, z: Tensor, source: Tensor, target: Tensor, links: Sparse) -> Tensor:
         out, log_mass, ctx.links = torch.empty_like(z), torch.empty_like(source), links
@@ -112,7 +112,7 @@ class _Attention(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         z, source, target, log_mass, out = ctx.saved_tensors
         gradient = gradient.contiguous()

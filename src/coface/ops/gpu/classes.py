@@ -6,8 +6,8 @@ import torch
 import triton
 import triton.language as tl
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
+from coface.ops.backends import Function, first_order
 from coface.ops.classes import class_update
 from coface.ops.gpu.shifts import product
 from coface.ops.gpu.tiles import add_to, launch, padded, precision, read, relu, span, write
@@ -110,7 +110,7 @@ def _launch(graphs: Segments, inputs: Any, *tensors: Tensor | None) -> None:
     launch(_update, (-(-count // _ROWS),), *arguments, ROWS=_ROWS, P=precision(), **tile)
 
 
-class _Update(torch.autograd.Function):
+class _Update(Function):
     @staticmethod
     def forward(ctx: Any, graphs: Segments, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         out, score = torch.empty_like(inputs[0]), inputs[0].new_empty(len(inputs[0]))
@@ -120,7 +120,7 @@ class _Update(torch.autograd.Function):
         return out, score
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, for_out: Tensor, for_score: Tensor) -> tuple[Tensor | None, ...]:
         inputs = state, _, _, on_classes, on_nodes, first, _, readout = ctx.saved_tensors
         depth, hidden = first.shape

@@ -6,8 +6,8 @@ import torch
 import triton
 import triton.language as tl
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
+from coface.ops.backends import Function, first_order
 from coface.ops.gpu.tiles import (
     add_to,
     extent,
@@ -127,7 +127,7 @@ def _over_triples(links: Sparse, own: Tensor, *tensors: Tensor | None) -> Tensor
     return out
 
 
-class _Pairs(torch.autograd.Function):
+class _Pairs(Function):
     @staticmethod
     def forward(ctx: Any, own: Tensor, other: Tensor, links: Sparse) -> Tensor:
         ctx.links = links
@@ -135,14 +135,14 @@ class _Pairs(torch.autograd.Function):
         return _over_pairs(links, own, other, None, None)
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         (own, other), gradient = ctx.saved_tensors, gradient.contiguous()
         for_own = _over_pairs(ctx.links, own, other, gradient, None)
         return for_own, _over_pairs(ctx.links.T, other, own, None, gradient), None
 
 
-class _Triples(torch.autograd.Function):
+class _Triples(Function):
     @staticmethod
     def forward(ctx: Any, own: Tensor, peer: Tensor, shared: Tensor, links: Sparse) -> Tensor:
         ctx.links = links
@@ -150,7 +150,7 @@ class _Triples(torch.autograd.Function):
         return _over_triples(links, own, peer, shared, None, None, None)
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         own, peer, shared = ctx.saved_tensors
         found = torch.empty_like(peer), torch.zeros_like(shared)

@@ -4,11 +4,10 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from coface.ops import draws
+from coface.ops.backends import Function, first_order
 from coface.ops.gpu.symbols import FLOAT, WORD, Symbol, as_triton
 from coface.ops.gpu.tiles import TILE, launch, padded
 from coface.ops.jit.fusion import Slot
@@ -107,7 +106,7 @@ def _run(call: Any, wanted: Any, tensors: Sequence[Tensor], others: Sequence[Ten
     launch(kernel, (-(-rows // tall),), rows, like.shape[1], *arrays, ROWS=tall, WIDE=wide)
 
 
-class _Fused(torch.autograd.Function):
+class _Fused(Function):
     @staticmethod
     def forward(ctx: Any, call: Any, *tensors: Tensor) -> Any:
         formula, slots, _, rows, like = ctx.call = call
@@ -118,7 +117,7 @@ class _Fused(torch.autograd.Function):
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     @staticmethod
-    @once_differentiable
+    @first_order
     def backward(ctx: Any, *incoming: Tensor) -> Any:
         tensors, wanted = ctx.saved_tensors, ctx.needs_input_grad[1:]
         needed = [(s, x) for s, x, w in zip(ctx.call[1], tensors, wanted, strict=True) if w]

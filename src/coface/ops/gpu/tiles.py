@@ -37,7 +37,7 @@ def padded(size: float, least: int = 1, most: int = 2**20) -> int:
 
 def precision() -> str:
     """Return the precision of `tl.dot`: TF32 only where torch's own products may use it."""
-    return "ieee" if torch.get_float32_matmul_precision() == "highest" else "tf32"
+    return "tf32" if torch.backends.cuda.matmul.allow_tf32 else "ieee"
 
 
 def link_tile(links: Sparse, width: int, most: int = 64) -> dict[str, int]:

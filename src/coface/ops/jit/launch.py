@@ -10,6 +10,7 @@ from types import FunctionType
 from typing import Any
 
 import numba
+import numpy as np
 import torch
 import xxhash
 from numba import prange, types
@@ -98,9 +99,10 @@ def _run(parts: int, args: tuple[Any, ...]) -> None:
 
 def as_array(arg: Any) -> Any:
     """View a tensor as an array whose rows are adjacent in memory; pass anything else on."""
-    if not isinstance(arg, torch.Tensor):
+    if type(arg) is np.ndarray or not isinstance(arg, torch.Tensor):
         return arg
-    return (arg if arg.stride(-1) == 1 else arg.contiguous()).numpy()
+    array = arg.numpy()
+    return array if array.strides[-1] == array.itemsize else arg.contiguous().numpy()
 
 
 def _general(arg: Any) -> Any:

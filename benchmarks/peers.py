@@ -1,0 +1,76 @@
+"""Each model's forward and backward pass on one heavy batch, against PyG and `torch.compile`.
+
+The peers get every advantage: the batch is fixed, and is traced into one graph whose structure is
+constant, so the compiler meets no break, no dynamic shape and no Python.
+"""
+
+import copy
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import pyg_layers
+import torch
+from common import HEAVY, first_batch, record, side_by_side
+from torch import Tensor, nn
+from torch.fx.experimental.proxy_tensor import make_fx
+
+import coface
+from coface.data import Batch
+from coface.training.steps import apply
+
+MODELS = ("gcn", "polynormer", "airtnn", "airtnn-laplacian", "biscnn", "mpsn", "belief")
+
+
+def step(
+    model: nn.Module, batch: Batch, labels: Tensor, backend: Any, compiled: bool
+) -> Callable[[], Any]:
+    """Return a function that computes the loss's gradients."""
+    names, weights = zip(*model.named_parameters(), strict=True)
+
+    def loss(*given: Tensor) -> Tensor:
+        named = dict(zip(names, given, strict=True))
+        with coface.ops.backend(backend):
+            logits = torch.func.functional_call(model, named, (batch.x, batch.complex))
+        return nn.functional.cross_entropy(logits, labels)
+
+    def eager(*given: Tensor) -> Tensor:
+        with coface.ops.backend(backend):
+            return nn.functional.cross_entropy(apply(model, batch), labels)
+
+    eager()
+    forward = torch.compile(make_fx(loss)(*weights), dynamic=False) if compiled else eager
+    return lambda: torch.autograd.grad(forward(*weights), weights, allow_unused=True)
+
+
+def measure(name: str) -> dict[str, float]:
+    """Time one model and its peers."""
+    config = coface.configure(name, "small" if name == "belief" else "published")
+    (batch, labels), model = (
+        first_batch(HEAVY, config),
+        config.build(coface.Problem(features=15, outputs=20)),
+    )
+    works = {
+        "coface": step(model, batch, labels, "auto", False),
+        "plain": step(model, batch, labels, "plain", False),
+        "plain, compiled": step(model, batch, labels, "plain", True),
+    }
+    if name in ("gcn", "polynormer"):
+        theirs = copy.deepcopy(model)
+        if name == "gcn":
+            theirs.backbone = pyg_layers.GCN(config.width, batch.complex)
+        else:
+            theirs.backbone = pyg_layers.Polynormer(
+                config, batch.complex, config.width, config.width
+            )
+        works["PyG"] = step(theirs, batch, labels, "plain", False)
+        works["PyG, compiled"] = step(theirs, batch, labels, "plain", True)
+    found = side_by_side(works)
+    print(name, found, flush=True)
+    return found
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    coface.training.runtime.reuse_freed_memory()
+    record("peers", {name: measure(name) for name in sys.argv[1:] or MODELS})
