@@ -4,10 +4,9 @@
 set -euo pipefail
 out=$1
 shift
-two=(--settings h_mid__d_lo__pl_hi h_hi__d_hi__pl_lo)
 four=(--settings h_lo__d_hi__pl_lo h_mid__d_lo__pl_hi h_hi__d_lo__pl_hi h_hi__d_hi__pl_lo)
 control=("${four[@]}" --tasks community_detection)
-all=(belief-small belief belief-encoder belief-unfitted {gcn,polynormer}-raw airtnn-laplacian-18
+all=(belief-small belief belief-encoder belief-unfitted {gcn,polynormer}-raw gcn-published
   {airtnn,airtnn-laplacian,biscnn,polynormer}-{published,tuned})
 
 for name in "${@:-${all[@]}}"; do
@@ -15,13 +14,11 @@ for name in "${@:-${all[@]}}"; do
     belief-small) options=(--preset small) ;;
     belief) options=("${four[@]}") ;;
     belief-encoder) options=("${control[@]}" --preset small --epochs 15 --set raw_features=false encoder=graph_norm) ;;
-    airtnn-laplacian-18)
-      options=("${two[@]}" --tasks community_detection --model airtnn-laplacian --preset published --set max_length=18) ;;
     belief-unfitted)
       options=("${four[@]}" --tasks triangle_counting --preset small --epochs 20 --set readout=counts) ;;
     biscnn-tuned) options=("${four[@]}" --model biscnn --epochs 35) ;;
     *-raw) options=("${control[@]}" --epochs 30 --model "${name%-raw}" --max-rank 2 --set encoder=linear structure=triangles) ;;
-    *-published) options=("${two[@]}" --model "${name%-published}" --preset published) ;;
+    *-published) options=(--model "${name%-published}" --preset published) ;;
     *-tuned) options=("${four[@]}" --model "${name%-tuned}") ;;
   esac
   coface challenge --out "$out/$name" --seeds 42 ${WORKERS:+--workers "$WORKERS"} "${options[@]}"

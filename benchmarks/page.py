@@ -1,6 +1,5 @@
-"""Rewrite the tables of docs/benchmarks.md from the files in results/."""
+"""Rewrite the tables of docs/benchmarks.md and docs/studies.md from the files in results/."""
 
-import csv
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -8,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import HEAVY, LIGHT, RESULTS
+from common import RESULTS
 
 from coface.data.graphuniverse import COMMUNITIES, SETTINGS, TASKS, TRIANGLES
-from coface.reports import Grid
+from coface.reports import Findings, Grid
 from coface.reports.grid import published
-from coface.reports.tables import figure
+from coface.reports.tables import Table, figure
+from coface.studies import STUDIES
 
-PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+PAGES = [Path(__file__).parents[1] / "docs" / name for name in ("benchmarks.md", "studies.md")]
 #: Our models' names among the published entries.
 ENTRIES = {
     "airtnn": "AirTNN-channel",
@@ -99,18 +99,17 @@ def _tuned() -> Rows:
 
 @table
 def _reproduction() -> Rows:
-    seeds = list(csv.DictReader((RESULTS.parent / "published_seeds.csv").read_text().splitlines()))
-    yield "Model", "Setting", "Accuracy", "Published seeds", "Triangle error", "Published seeds"
-    for model, entry in [*ENTRIES.items(), ("airtnn-laplacian-18", "AirTNN-ideal")]:
-        folder = model if model.endswith("18") else f"{model}-published"
-        for setting, name in ((HEAVY, "heavy"), (LIGHT, "light")):
-            cells = []
-            for task in Grid.read(RESULTS / folder).tasks:
-                key = entry, task, setting
-                theirs = sorted(float(r["score"]) for r in seeds if tuple(r.values())[:3] == key)
-                spread = f"{figure(theirs[0], task)} to {figure(theirs[-1], task)}"
-                cells += [figure(_own(folder, task)[setting], task), spread]
-            yield f"`{model}`".replace("-18`", "`, `max_length=18`"), name, *cells
+    yield "Model", "Accuracy", "Published", "OOD", "Published", "Triangle error", "Published"
+    for model, entry in [*ENTRIES.items(), ("gcn", None)]:
+        grid = Grid.read(RESULTS / f"{model}-published")
+        ours = [grid.standing(task) for task in TASKS]
+        theirs = [{e.model: e for e in published(t, list(SETTINGS))}.get(entry) for t in TASKS]
+        cells = []
+        for number, field in ((0, "score"), (0, "ood"), (1, "score")):
+            cells += [
+                figure(getattr(s[number], field, None), TASKS[number]) for s in (ours, theirs)
+            ]
+        yield f"`{model}`", *cells
 
 
 @table
@@ -161,32 +160,123 @@ def _real_data() -> Rows:
         )
 
 
-@table
-def _speed() -> Rows:
-    rows = _load("speed")["rows"]
-    yield "", "coface, heavy / light", "TopoBench", "Speed-up", "Peak memory, heavy"
+def _pairs(kind: str) -> Iterator[tuple[str, Any]]:
+    """Yield the name and the heavy and light rows of each timing of one kind."""
+    rows = [row for row in _load("speed")["rows"] if row["what"].startswith(kind)]
     for pair in zip(rows[::2], rows[1::2], strict=True):
-        compared = [row for row in pair if row["topobench"]]
+        yield pair[0]["what"].removeprefix("epoch "), pair
+
+
+@table
+def _epochs() -> Rows:
+    yield "Model", "Seconds, heavy / light", "TopoBench", "Speed-up", "Step ÷ floor", "Peak memory"
+    for name, pair in _pairs("epoch"):
+        ratios = [row["topobench"] / row["seconds"] for row in pair if row["topobench"]]
         yield (
-            pair[0]["what"],
-            " / ".join(f"{row['seconds']:.3g}" for row in pair) + " s",
-            " / ".join(f"{row['topobench']:.3g}" for row in compared) + " s" * bool(compared),
-            " / ".join(f"{row['topobench'] / row['seconds']:.1f}x" for row in compared),
-            f"{pair[0]['peak_mb']} MB" if "peak_mb" in pair[0] else "",
+            name,
+            " / ".join(f"{row['seconds']:.2f}" for row in pair),
+            " / ".join(f"{row['topobench']:.3g}" for row in pair if ratios),
+            f"{np.prod(ratios) ** 0.5:.1f}x" if ratios else "",
+            f"{1000 * pair[0]['step']:.1f} ÷ {1000 * pair[0]['floor']:.1f} ms = "
+            f"{pair[0]['step'] / pair[0]['floor']:.1f}",
+            f"{pair[0]['peak_mb']} MB",
         )
 
 
+@table
+def _preparation() -> Rows:
+    yield "", "Seconds, heavy / light", "TopoBench"
+    for name, pair in (*_pairs("lift"), *_pairs("open")):
+        yield name, *(" / ".join(f"{row[k]:.2g}" for row in pair) for k in ("seconds", "topobench"))
+
+
+@table
+def _slice() -> Rows:
+    found = _load("slice")
+    yield "", "Seconds", "Accuracy, light / heavy", "Speed-up"
+    for name, side in found.items():
+        ratio = found["TopoBench"]["seconds"] / side["seconds"]
+        scores = " / ".join(f"{score:.3f}" for score in side["accuracy"])
+        yield name, f"{side['seconds']:.1f}", scores, f"{ratio:.1f}x" * (name == "coface")
+
+
+def _against(found: dict[str, Any], title: str, peers: list[str]) -> Rows:
+    """Tabulate milliseconds, and the ratio of the fastest peer's to ours."""
+    yield title, "coface", *peers, "Speed-up"
+    for name, times in found.items():
+        cells = (
+            f"{1000 * times[p]:,.{3 + (times[p] >= 1) + (times[p] >= 10)}g}" if p in times else ""
+            for p in ("coface", *peers)
+        )
+        yield name, *cells, f"{min(times[p] for p in peers if p in times) / times['coface']:.1f}x"
+
+
+@table
+def _peers() -> Rows:
+    return _against(_load("peers"), "Model", ["plain", "plain, compiled", "PyG", "PyG, compiled"])
+
+
+@table
+def _liftings() -> Rows:
+    return _against(_load("liftings"), "Data", ["GUDHI", "igraph", "NetworKit"])
+
+
+@table
+def _large_file() -> Rows:
+    yield "File", "Seconds", "Peak memory"
+    for name, took in _load("scale")["large_file"].items():
+        yield name, f"{took['seconds']:.1f}", f"{took['peak_mb']:,} MB"
+
+
+@table
+def _readers() -> Rows:
+    found = _load("scale")["readers"]
+    yield "Data", *found
+    yield "Milliseconds", *(f"{1000 * took:,.0f}" for took in found.values())
+
+
+@table
+def _start_up() -> Rows:
+    yield "Command", "Seconds"
+    for name, took in _load("scale")["start_up"].items():
+        yield name, f"{took:.2f}"
+
+
+@table
+def _threads() -> Rows:
+    found = _load("scale")["threads"]
+    yield "", *(f"`{name}`" for name in found)
+    yield "Seconds on one thread", *(f"{times['1']:.2f}" for times in found.values())
+    yield "Speed-up on two", *(f"{times['1'] / times['2']:.2f}x" for times in found.values())
+
+
+@table
+def _shapes() -> Rows:
+    found = _load("scale")["shapes"]
+    yield "Batch", *(f"`{name}`" for name in next(iter(found.values())))
+    for batch, models in found.items():
+        yield batch, *(" / ".join(f"{time:.2g}" for time in pair) for pair in models.values())
+
+
+@table
+def _widths() -> Rows:
+    found = _load("scale")["widths"]
+    yield "Width", *next(iter(found.values()))
+    for name, times in found.items():
+        yield f"`{name}`", *(f"{1000 * took:,.0f}" for took in times.values())
+
+
 def _markdown(match: re.Match[str]) -> str:
+    if match[1] in STUDIES:
+        tables = Findings.read(RESULTS / "studies" / match[1]).tables()
+        # The title heads the first column, so that nothing but tables follows the marker.
+        headed = (t._replace(header=[f"{t.title} \\ {t.header[0]}", *t.header[1:]]) for t in tables)
+        return f"<!-- {match[1]} -->\n" + "\n".join(t.markdown() for t in headed)
     header, *rows = (list(map(str, row)) for row in TABLES[f"_{match[1]}"]())
-    lines = [
-        header,
-        ["---"] * len(header),
-        *(row + [""] * (len(header) - len(row)) for row in rows),
-    ]
-    return f"<!-- {match[1]} -->\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return f"<!-- {match[1]} -->\n{Table('', header, rows).markdown()}"
 
 
 if __name__ == "__main__":
-    PAGE.write_text(
-        re.sub(r"<!-- (\w+) -->\n(?:\|.*\n)*", _markdown, PAGE.read_text("utf-8")), "utf-8"
-    )
+    for page in PAGES:
+        marked = r"<!-- ([\w-]+) -->\n(?:\n?\|.*\n)*"
+        page.write_text(re.sub(marked, _markdown, page.read_text("utf-8")), "utf-8")

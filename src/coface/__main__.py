@@ -1,5 +1,5 @@
 """Run the command line as ``python -m coface``."""
 
-from coface.cli import main
+from coface.cli import run
 
-main()
+run()

@@ -1,5 +1,7 @@
 """The ``coface`` command."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -10,11 +12,18 @@ from cyclopts import CycloptsError
 
 from coface.cli.commands import app
 
-__all__ = ["main"]
+__all__ = ["main", "run"]
 
 
 def _tell(kind: str, message: Any) -> None:
     print(f"coface: {kind}: {' '.join(str(message).split())}", file=sys.stderr)
+
+
+def run() -> None:
+    """Be the whole process. Searching torch's objects for garbage would take half a second."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    main()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

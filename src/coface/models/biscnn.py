@@ -14,7 +14,7 @@ from coface.complexes import Complex
 from coface.models.config import TOPOBENCH, ModelConfig
 from coface.nn import checks
 from coface.nn.layers import glorot, uniform
-from coface.ops import Operator
+from coface.ops import Operator, Product
 
 Form = Literal["clipped", "binary", "float"]
 
@@ -89,10 +89,17 @@ class BinaryStack(nn.Module):
         self.terms, self.form, self.keep_zeros = terms, form, keep_zeros
 
     def _float_layer(self, x: Tensor, weight: Tensor, laplacians: Sequence[Operator]) -> Tensor:
-        terms = [x, *(ops.shift(x, laplacian) for laplacian in laplacians)]
-        if len(terms) < self.terms:
-            weight = weight[: len(weight) // self.terms * len(terms)]
-        return ops.linear(terms, weight)
+        own, *others = weight.chunk(self.terms)
+        terms, matrices, rest = [x], [own], None
+        for laplacian, matrix in zip(laplacians, others, strict=False):
+            if isinstance(laplacian, Product) and laplacian.has_waist:
+                # The weights commute with both factors, and there are fewer cells between them.
+                term = ops.shift(ops.linear(ops.shift(x, laplacian.inner), matrix), laplacian.outer)
+                rest = term if rest is None else rest + term
+            else:
+                terms.append(ops.shift(x, laplacian))
+                matrices.append(matrix)
+        return ops.linear(terms, torch.cat(matrices), rest)
 
     def _binary_layer(self, p: Tensor, weight: Tensor, laplacians: Sequence[Operator]) -> Tensor:
         matrices = weight.unflatten(0, (self.terms, -1))[: 1 + len(laplacians)]

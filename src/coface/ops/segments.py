@@ -67,13 +67,9 @@ class Segments:
         """Average each segment's rows; an empty segment gives zeros."""
         return shift(x, self.members.averaged)
 
-    @cached_property
-    def _overall(self) -> Sparse:
-        return Segments(self.offsets[[0, -1]]).members.averaged
-
     def overall_mean(self, x: Tensor) -> Tensor:
         """Average the rows of all segments, and give each the result: ``[segments, width]``."""
-        return shift(x, self._overall).expand(len(self), -1)
+        return (x.mean(0) if len(x) else x.sum(0)).expand(len(self), -1)
 
     def spread(self, x: Tensor) -> Tensor:
         """Copy each segment's value to its rows: ``[segments, width] -> [rows, width]``."""

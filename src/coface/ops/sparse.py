@@ -203,6 +203,11 @@ class Product:
         """The transposed matrix."""
         return self if self.symmetric else Product(self.inner.T, self.outer.T, self.diagonal)
 
+    @property
+    def has_waist(self) -> bool:
+        """Whether the matrix is the plain product of factors that meet in markedly fewer rows."""
+        return self.diagonal is None and self.inner.shape[0] < 0.6 * self.shape[0]
+
     @cached_property
     def num_paths(self) -> int:
         """The number of terms in the product: an upper bound on its entries."""

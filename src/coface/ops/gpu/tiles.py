@@ -18,6 +18,8 @@ TILE = 2048
 
 def check_driver() -> None:
     """Raise if Triton cannot compile for this machine's GPU."""
+    if tuple(map(int, triton.__version__.split(".")[:2])) < (3, 3):
+        raise RuntimeError(f"the kernels need Triton 3.3 or later, not {triton.__version__}")
     triton.runtime.driver.active.get_current_target()
 
 
