@@ -13,7 +13,7 @@ test: .venv/.dev-installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2 --cov
+	$(BIN)/pytest -n 2 --dist worksteal --cov
 
 # These two take $(PYTHON) as it is, with a CUDA build of torch, coface and pytest-xdist in it.
 gpu-test:

@@ -7,7 +7,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -89,6 +89,16 @@ def first_batch(setting: str, config: ModelConfig) -> tuple[Batch, Tensor]:
 def metrics(folder: Path) -> dict[str, Any]:
     """Return a run's metrics."""
     return json.loads((folder / "metrics.json").read_text())
+
+
+def record_each(name: str, parts: Iterable[str], measure: Callable[[str], Any]) -> None:
+    """Measure the parts named on the command line, or else all, into ``results/NAME.json``."""
+    file = RESULTS / f"{name}.json"
+    results = json.loads(file.read_text()) if file.exists() else {}
+    for part in sys.argv[1:] or parts:
+        results[part] = measure(part)
+        print(part, results[part], flush=True)
+        record(name, results)
 
 
 def record(name: str, content: Any) -> None:

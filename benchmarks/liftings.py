@@ -13,7 +13,7 @@ import igraph
 import networkit
 import numpy as np
 import torch
-from common import record, seconds
+from common import record_each, seconds
 from numpy.typing import NDArray
 
 import coface
@@ -69,11 +69,10 @@ def measure(name: str) -> dict[str, float]:
 
         found[peer] = seconds(work, 1, 0.15)
         assert counts == {triangles}, (peer, counts)
-    print(name, found, flush=True)
     return found
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     networkit.setNumberOfThreads(1)
-    record("liftings", {name: measure(name) for name in DATA})
+    record_each("liftings", DATA, measure)

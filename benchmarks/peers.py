@@ -5,13 +5,12 @@ constant, so the compiler meets no break, no dynamic shape and no Python.
 """
 
 import copy
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import pyg_layers
 import torch
-from common import HEAVY, first_batch, record, side_by_side
+from common import HEAVY, first_batch, record_each, side_by_side
 from torch import Tensor, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -65,12 +64,10 @@ def measure(name: str) -> dict[str, float]:
             )
         works["PyG"] = step(theirs, batch, labels, "plain", False)
         works["PyG, compiled"] = step(theirs, batch, labels, "plain", True)
-    found = side_by_side(works)
-    print(name, found, flush=True)
-    return found
+    return side_by_side(works)
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
     coface.training.runtime.reuse_freed_memory()
-    record("peers", {name: measure(name) for name in sys.argv[1:] or MODELS})
+    record_each("peers", MODELS, measure)

@@ -1,7 +1,5 @@
 """Start-up, a graph of ten million edges, two threads, and steps on other shapes of data."""
 
-import json
-import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +9,7 @@ from typing import Any
 import duckdb
 import numpy as np
 import torch
-from common import HEAVY, RESULTS, command, first_batch, record, seconds, side_by_side
+from common import HEAVY, command, first_batch, record_each, seconds, side_by_side
 
 import coface
 from coface import Complex
@@ -155,10 +153,5 @@ if __name__ == "__main__":
     parts = {
         part.__name__: part for part in (start_up, large_file, readers, threads, shapes, widths)
     }
-    file = RESULTS / "scale.json"
-    results = json.loads(file.read_text()) if file.exists() else {}
-    for name in sys.argv[1:] or parts:
-        with tempfile.TemporaryDirectory() as scratch:
-            results[name] = parts[name](Path(scratch))
-        print(name, results[name], flush=True)
-        record("scale", results)
+    with tempfile.TemporaryDirectory() as scratch:
+        record_each("scale", parts, lambda name: parts[name](Path(scratch)))

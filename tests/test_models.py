@@ -15,9 +15,7 @@ from coface.testing import check_batch_isolation, check_orientation, check_relab
 IDEAL = Channel(ideal=True)
 WHEEL = lifted(nx.wheel_graph(7))
 PRESETS = [(name, preset) for name, config in MODELS.items() for preset in config.presets]
-PRESETS = [
-    (name, preset) for name, preset in PRESETS if not MODELS[name].presets[preset].get("bare")
-]
+PRESETS = [(name, preset) for name, preset in PRESETS if "bare" not in MODELS[name].presets[preset]]
 
 
 def quiet(name, preset="tuned", **settings):

@@ -148,8 +148,8 @@ def test_the_papers_polynormer_attends_to_each_node_itself():
     model, x = config.build(Problem(features=3, outputs=2)).eval(), torch.randn(9, 3)
     edges = torch.cat([WHEEL.edge_index, torch.arange(9).expand(2, -1)], 1)
     assert_close(model(x, WHEEL), model.backbone(x, edges))
-    with pytest.raises(ValueError, match="node labels"):
-        config.build(Problem(features=3, outputs=2, level="graph"))
+    with pytest.raises(ValueError, match="node or graph labels"):
+        config.build(Problem(features=3, outputs=2, level="edge"))
 
 
 def test_partitions_are_induced_subgraphs_that_hold_each_training_label_once():
@@ -196,6 +196,13 @@ def test_every_model_meets_a_budget_of_parameters(name, budget, level):
     config = configure(name, **{"heads": 4} if name == "polynormer" else {})
     model = with_parameters(config, problem, budget).build(problem)
     assert sum(p.numel() for p in model.parameters()) == pytest.approx(budget, rel=0.1)
+
+
+def test_a_model_that_no_width_suits_says_why():
+    with pytest.raises(ValueError, match="local_layers"):
+        with_parameters(
+            configure("polynormer", local_layers=0), Problem(features=1, outputs=2), 999
+        )
 
 
 def test_params_on_the_command_line(tmp_path, capsys):

@@ -24,6 +24,7 @@ from coface.training import TrainConfig, fit, replay
 
 pytestmark = [
     needs_triton,
+    pytest.mark.no_cover,  # Tracing would slow the interpreter by half.
     pytest.mark.filterwarnings("ignore::RuntimeWarning"),
     pytest.mark.filterwarnings("error:Training without CUDA graphs"),
 ]

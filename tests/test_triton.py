@@ -16,7 +16,11 @@ from coface import ops
 from coface.ops import windows
 
 # The interpreter computes the masked entries of a tile too.
-pytestmark = [needs_triton, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
+pytestmark = [
+    needs_triton,
+    pytest.mark.no_cover,
+    pytest.mark.filterwarnings("ignore::RuntimeWarning"),
+]
 
 
 @pytest.mark.parametrize("name", cases(1))

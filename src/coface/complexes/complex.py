@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from coface import ops
+from coface.complexes import indexing
 from coface.ops import Index, Operator, Product, Segments, Sparse
-from coface.ops.jit import compiled
 
 Side = Literal["lower", "upper"]
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -34,7 +34,7 @@ class Faces(NamedTuple):
     @classmethod
     def of_simplices(cls, faces: NDArray) -> Faces:
         """Orient simplices, ``[cells, rank + 1]``, by their ascending vertices."""
-        ptr, signs = _alternating(*faces.shape)
+        ptr, signs = indexing.alternating(*faces.shape)
         return cls(ptr, faces.reshape(-1), signs)
 
 
@@ -123,7 +123,7 @@ class Complex:
         ptr, index, sign = self.faces[rank - 1]
         if rank == 2 and not self.simplicial:
             return np.split(self.edges[index, (sign < 0).astype(int)], ptr[1:])[:-1]
-        return self.edges.copy() if rank == 1 else _vertices(self.cells(rank - 1), index)
+        return self.edges.copy() if rank == 1 else indexing.vertices(self.cells(rank - 1), index)
 
     @remembered
     def segments(self, rank: int) -> Segments:
@@ -229,7 +229,7 @@ class Complex:
         return ops.normalised(self._node_links(loops=True))
 
     def _node_links(self, loops: bool) -> Sparse:
-        ptr, index = _link_nodes(self.edges, self.num_cells[0], int(loops))
+        ptr, index = indexing.link_nodes(self.edges, self.num_cells[0], int(loops))
         return Sparse(ptr, index, np.ones(len(index)), self.num_cells[0], symmetric=True)
 
     def _neighbours_meet_once(self, rank: int, side: Side) -> bool:
@@ -260,7 +260,7 @@ class Complex:
 
     def with_rank(self, faces: Faces, *, simplicial: bool = True) -> Complex:
         """Return the complex with one more rank, whose cells come graph by graph."""
-        offsets = _with_borders(self.offsets, faces.ptr, faces.index)
+        offsets = indexing.with_borders(self.offsets, faces.ptr, faces.index)
         return Complex(offsets, (*self.faces, faces), self.simplicial and simplicial)
 
     def without(self, rank: int, gone: NDArray) -> Complex:
@@ -281,7 +281,7 @@ class Complex:
 
     def rows(self, rank: int, graphs: NDArray) -> NDArray:
         """Return the numbers of the cells that ``take(graphs)`` keeps at one rank."""
-        return _ranges(self.offsets[rank], graphs.astype(np.int64, copy=False))
+        return indexing.ranges(self.offsets[rank], graphs.astype(np.int64, copy=False))
 
     def take(self, graphs: Sequence[int] | NDArray) -> Complex:
         """Return the batch that holds ``graphs``, in that order."""
@@ -289,7 +289,7 @@ class Complex:
         offsets = np.zeros((self.max_rank + 1, len(chosen) + 1), np.int32)
         offsets[:, 1:] = (self.offsets[:, chosen + 1] - self.offsets[:, chosen]).cumsum(1)
         faces = tuple(
-            Faces(*_take(*faces, self.offsets[r : r + 2], offsets[r : r + 2], chosen))
+            Faces(*indexing.take(*faces, self.offsets[r : r + 2], offsets[r : r + 2], chosen))
             for r, faces in enumerate(self.faces)
         )
         return Complex(offsets, faces, self.simplicial)
@@ -329,98 +329,3 @@ class Complex:
 
 def _sizes(complex: Complex) -> NDArray:
     return complex.sizes
-
-
-@compiled
-def _alternating(count: int, size: int) -> tuple[NDArray, NDArray]:
-    ptr, signs = np.empty(count + 1, np.int32), np.empty(count * size, np.int8)
-    for cell in range(count + 1):
-        ptr[cell] = cell * size
-    for face in range(size):
-        signs[face::size] = 1 if (size - face) % 2 else -1
-    return ptr, signs
-
-
-@compiled
-def _vertices(below: NDArray, index: NDArray) -> NDArray:
-    """Join each simplex's first face and the last vertex of its second."""
-    size = below.shape[1]
-    cells = np.empty((len(index) // (size + 1), size + 1), np.int32)
-    for cell in range(len(cells)):
-        first, second = np.uintp(index[cell * (size + 1)]), np.uintp(index[cell * (size + 1) + 1])
-        for vertex in range(size):
-            cells[cell, vertex] = below[first, vertex]
-        cells[cell, size] = below[second, size - 1]
-    return cells
-
-
-@compiled
-def _with_borders(offsets: NDArray, ptr: NDArray, index: NDArray) -> NDArray:
-    """Add a row of offsets: a cell lies in the graph of its first face."""
-    result, cell = np.empty((len(offsets) + 1, offsets.shape[1]), np.int32), 0
-    for graph in range(offsets.shape[1]):
-        for rank in range(len(offsets)):
-            result[rank, graph] = offsets[rank, graph]
-        stop = len(ptr) - 1
-        while cell < stop:
-            if index[ptr[(cell + stop) // 2]] < offsets[-1, graph]:
-                cell = (cell + stop) // 2 + 1
-            else:
-                stop = (cell + stop) // 2
-        result[-1, graph] = cell
-    return result
-
-
-@compiled
-def _link_nodes(edges: NDArray, nodes: int, loops: int) -> tuple[NDArray, NDArray]:
-    ptr, index = np.zeros(nodes + 2, np.int32), np.empty(edges.size + loops * nodes, np.int32)
-    for node in edges.flat:
-        ptr[node + 2] += 1
-    for node in range(nodes):
-        ptr[node + 2] += ptr[node + 1] + loops
-    for edge in range(len(edges)):
-        u, v = edges[edge, 0], edges[edge, 1]
-        index[ptr[u + 1]], index[ptr[v + 1]] = v, u
-        ptr[u + 1] += 1
-        ptr[v + 1] += 1
-    for node in range(nodes * loops):
-        index[ptr[node + 1]] = node
-        ptr[node + 1] += 1
-    return ptr[:-1], index
-
-
-@compiled
-def _ranges(offsets: NDArray, graphs: NDArray) -> NDArray:
-    count = 0
-    for graph in graphs:
-        count += offsets[graph + 1] - offsets[graph]
-    rows, count = np.empty(count, np.int64), 0
-    for graph in graphs:
-        for row in range(offsets[graph], offsets[graph + 1]):
-            rows[count] = row
-            count += 1
-    return rows
-
-
-@compiled
-def _take(
-    ptr: NDArray, index: NDArray, sign: NDArray, old: NDArray, new: NDArray, graphs: NDArray
-) -> tuple[NDArray, NDArray, NDArray]:
-    """Copy slices. ``old`` and ``new`` hold the offsets of the faces and of the cells."""
-    count = 0
-    for graph in graphs:
-        count += ptr[old[1, graph + 1]] - ptr[old[1, graph]]
-    new_ptr = np.zeros(new[1, -1] + 1, np.int32)
-    new_index, new_sign = np.empty(count, np.int32), np.empty(count, np.int8)
-    for place, graph in enumerate(graphs):
-        ends = ptr[old[1, graph] : old[1, graph + 1] + 1]
-        new_ends = new_ptr[new[1, place] :]
-        start = new_ends[0]
-        for cell in range(len(ends)):
-            new_ends[cell] = ends[cell] - ends[0] + start
-        faces, signs = index[ends[0] : ends[-1]], sign[ends[0] : ends[-1]]
-        new_faces, new_signs = new_index[start:], new_sign[start:]
-        moved = new[0, place] - old[0, graph]
-        for entry in range(len(faces)):
-            new_faces[entry], new_signs[entry] = faces[entry] + moved, signs[entry]
-    return new_ptr, new_index, new_sign

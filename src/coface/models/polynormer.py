@@ -201,14 +201,14 @@ class Polynormer(nn.Module):
 
 
 class BarePolynormer(Predictor):
-    """`Polynormer` from the nodes' features to their outputs, with no encoder and no readout."""
+    """`Polynormer` from features to outputs, with no encoder. A graph's output sums its nodes'."""
 
     capturable = True
 
     def __init__(self, problem: Problem, backbone: nn.Module, structure: Structure) -> None:
         super().__init__(problem)
-        if problem.level != "node":
-            raise ValueError(f"Expected node labels with bare=true, got {problem.level} labels.")
+        if problem.level not in ("node", "graph"):
+            raise ValueError(f"Expected node or graph labels with bare=true, not {problem.level}s.")
         self.backbone, self.structure = backbone, structure
 
     def forward(
@@ -220,7 +220,8 @@ class BarePolynormer(Predictor):
     ) -> Tensor:
         """Predict: see `coface.nn.Predictor.forward`."""
         inputs = torch.cat(node_inputs(x, complex, edge_x, self.structure), 1)
-        return self.backbone([inputs], complex)[0]
+        (nodes,) = self.backbone([inputs], complex)
+        return nodes if self.problem.level == "node" else complex.segments(0).sum(nodes)
 
 
 _PAPER = {"bare": True, "structure": "none", "averaging": 0, "self_loops": True, "warm_up": 100}
