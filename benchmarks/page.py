@@ -193,10 +193,10 @@ def _preparation() -> Rows:
 @table
 def _slice() -> Rows:
     found = _load("slice")
-    yield "", "Seconds", "Accuracy, light / heavy", "Speed-up"
+    yield "", "Seconds", "Mean accuracy", "Speed-up"
     for name, side in found.items():
         ratio = found["TopoBench"]["seconds"] / side["seconds"]
-        scores = " / ".join(f"{score:.3f}" for score in side["accuracy"])
+        scores = f"{np.mean(side['accuracy']):.3f}"
         yield name, f"{side['seconds']:.1f}", scores, f"{ratio:.1f}x" * (name == "coface")
 
 

@@ -16,6 +16,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import coface
 from coface.data import Batch
+from coface.training.runtime import reusing_memory
 from coface.training.steps import apply
 
 MODELS = ("gcn", "polynormer", "airtnn", "airtnn-laplacian", "biscnn", "mpsn", "belief")
@@ -69,5 +70,5 @@ def measure(name: str) -> dict[str, float]:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    coface.training.runtime.reuse_freed_memory()
-    record_each("peers", MODELS, measure)
+    with reusing_memory():
+        record_each("peers", MODELS, measure)

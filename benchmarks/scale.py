@@ -13,7 +13,7 @@ from common import HEAVY, command, first_batch, record_each, seconds, side_by_si
 
 import coface
 from coface import Complex
-from coface.training.runtime import using_threads
+from coface.training.runtime import reusing_memory, using_threads
 
 MODELS = ("gcn", "polynormer", "airtnn", "biscnn", "mpsn", "belief")
 COFACE = "-m", "coface"
@@ -149,9 +149,8 @@ def widths(folder: Path) -> dict[str, Any]:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    coface.training.runtime.reuse_freed_memory()
     parts = {
         part.__name__: part for part in (start_up, large_file, readers, threads, shapes, widths)
     }
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, reusing_memory():
         record_each("scale", parts, lambda name: parts[name](Path(scratch)))

@@ -1,7 +1,7 @@
 """A slice of the grid from generated graphs to results, in TopoBench and in coface.
 
-It is GCN on community detection, on the heavy and the light setting, with seed 42 and each run
-tested on both. Each side runs as its users run it. A first pass of one epoch generates the graphs.
+It is GCN on community detection, on the heavy and the light setting, with seeds 42 and 43, and
+each run tested on both. Each side runs as its users run it. A first pass of one epoch generates the graphs.
 """
 
 import argparse
@@ -22,7 +22,7 @@ chosen = [s for s in utils.iter_challenge_settings() if s.run_slug in {(HEAVY, L
 utils.iter_challenge_settings, utils.MAX_EPOCHS = lambda: iter(chosen), int(sys.argv[1])
 mode = "community_detection", "slice", "dataset=graph/graphuniverse_inductive", []
 runs, _ = utils.run_challenge_grid(
-    model_config="graph/gcn", experiment_modes=[mode], train_seeds=(42,), quiet=True,
+    model_config="graph/gcn", experiment_modes=[mode], train_seeds=(42, 43), quiet=True,
     extra_overrides=["trainer.accelerator=cpu", "trainer.devices=1"],
 )
 print(json.dumps([run["test_best_rerun_accuracy"] for run in runs]))
@@ -43,7 +43,7 @@ def coface(epochs: int) -> dict[str, object]:
         took = command(
             *("-m", "coface", "challenge", "--model", "gcn", "--preset", "published", "--out", out),
             *("--tasks", "community_detection", "--settings", HEAVY, LIGHT),
-            *("--seeds", 42, "--epochs", epochs),
+            *("--seeds", 42, 43, "--epochs", epochs),
         )
         scores = [run["test_best_rerun_accuracy"] for run in Grid.read(out).runs]
     return {"seconds": took["seconds"], "accuracy": scores}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from coface.data import Graphs, Target, prepare
 from coface.training import Experiment, Run, steps
 from coface.training.loop import EVALUATION
-from coface.training.runtime import seeded
+from coface.training.runtime import reusing_memory, seeded
 from coface.training.trainer import train_run
 
 
@@ -31,6 +31,7 @@ def bootstrap(score: Callable[[NDArray], float], items: int) -> tuple[float, flo
     return score(np.arange(items)), float(np.std([score(rows) for rows in draws]))
 
 
+@reusing_memory()
 def seconds(work: Callable[[], object], device: torch.device) -> tuple[float, float]:
     """Return the mean time of some work after a first call, and its standard error."""
     times: list[float] = []

@@ -12,7 +12,7 @@ from coface.nn import Predictor
 from coface.training.history import Epoch, History
 from coface.training.learner import Learner
 from coface.training.replay import steps_for
-from coface.training.runtime import reuse_freed_memory, seeded
+from coface.training.runtime import reusing_memory, seeded
 from coface.training.settings import TrainConfig
 from coface.training.sharing import sharing
 
@@ -51,10 +51,9 @@ def fit(
     """
     assert data.targets is not None
     device, graphs = next(model.parameters()).device, split.train.graphs
-    reuse_freed_memory()
     history = History(config.monitor or ("accuracy" if data.targets.ndim == 1 else "mse"))
     history.warm_up = 0 if model.warm_up is None else model.warm_up.epochs
-    with sharing(device), ExitStack() as stack:
+    with sharing(device), reusing_memory(), ExitStack() as stack:
         learner, saved_at = Learner(model, config.weight_decay, averaging), time.monotonic()
         if checkpoint is not None and checkpoint.exists():
             history.epochs = learner.load(checkpoint)

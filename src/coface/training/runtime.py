@@ -5,6 +5,7 @@ import ctypes
 import functools
 import platform
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import psutil
@@ -49,14 +50,24 @@ def seeded(device: torch.device, *key: int) -> Iterator[None]:
         yield
 
 
-@functools.cache
-def reuse_freed_memory() -> None:
+@contextlib.contextmanager
+def reusing_memory() -> Iterator[None]:
     """Have glibc keep freed memory for the next step, rather than fault it in page by page."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 2**30)
-        libc.mallopt(mmap_threshold, 2**30)
+    if _libc() is None:
+        yield
+        return
+    trim_threshold, mmap_threshold, never = -1, -3, -1
+    _libc().mallopt(mmap_threshold, 2**30)
+    _libc().mallopt(trim_threshold, never)
+    try:
+        yield
+    finally:
+        _libc().mallopt(trim_threshold, 2**30)
+
+
+@functools.cache
+def _libc() -> Any:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def check_memory(needed: int, what: str) -> None:
