@@ -1,7 +1,8 @@
 """A slice of the grid from generated graphs to results, in TopoBench and in coface.
 
 It is GCN on community detection, on the heavy and the light setting, with seeds 42 and 43, and
-each run tested on both. Each side runs as its users run it. A first pass of one epoch generates the graphs.
+each run tested on both. Each side runs as its users run it. A first pass of one epoch, with
+``--generate``, makes the graphs.
 """
 
 import argparse

@@ -161,6 +161,8 @@ class Findings:
             means = [p.mean for row in series.values() for p in row.values() if p.mean is not None]
             if means and min(means) > 0 and max(means) > 30 * min(means):
                 axes.set_yscale("log")
+            elif means and min(means) < -2 * abs(max(means)):  # Such as an R² that collapses.
+                axes.set_yscale("symlog", linthresh=1, linscale=3)
             axes.set_xticks(range(len(xs)), xs, rotation=30 * (len("".join(xs)) > 50))
             axes.set(xlabel=self.axes[panel], title=textwrap.fill(panel, 50))
             axes.legend(fontsize=8)
