@@ -187,7 +187,7 @@ def _epochs() -> Rows:
 def _preparation() -> Rows:
     yield "", "Seconds, heavy / light", "TopoBench"
     for name, pair in (*_pairs("lift"), *_pairs("open")):
-        yield name, *(" / ".join(f"{row[k]:.2g}" for row in pair) for k in ("seconds", "topobench"))
+        yield name, *(" / ".join(f"{row[k]:.3g}" for row in pair) for k in ("seconds", "topobench"))
 
 
 @table

@@ -210,3 +210,21 @@ def test_letter_case_and_new_categories_at_prediction(tmp_path):
     with pytest.warns(UserWarning, match="1 values that did not repeat in training"):
         inputs = feature.encode(graphs("Co", "True", "Xe", "CO"))
     assert inputs.tolist() == [[0, 1, 0], [0, 0, 1], [0, 0, 0], [1, 0, 0]]
+
+
+@pytest.mark.parametrize("odd", ["3", "02", "+2", "2.0", "-2", "2000000000", "99999999999"])
+def test_ids_that_resemble_numbers_stay_apart_without_a_table_of_nodes(odd, tmp_path):
+    graphs = coface.read(write(tmp_path, edges=f"source,target\n10,2\n2,{odd}\n0,10\n"))
+    assert graphs.ids(graphs.edge_rows.T.ravel()).tolist() == ["10", "2", "2", odd, "0", "10"]
+    assert graphs.complex.num_cells == (4, 3)
+
+
+def test_a_row_of_units_is_no_node_but_a_dash_may_name_one(tmp_path):
+    edges = "source,target\n1,2\n"
+    for name, tables in {
+        "edges": {"edges": "source,target,weight\n-,-,-\n1,2,0.5\n"},
+        "nodes": {"edges": edges, "nodes": "id,size\n-,-\n1,5\n2,6\n"},
+    }.items():
+        with pytest.raises(ValueError, match=f"{name}.csv, row 2 looks like a row of units"):
+            coface.read(write(tmp_path / name, **tables))
+    assert coface.read(write(tmp_path / "named", edges="source,target\n-,1\n")).count("node") == 2

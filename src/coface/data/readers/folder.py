@@ -117,7 +117,16 @@ def _number_nodes(edges: Sheet, nodes: Sheet | None) -> tuple[NDArray, NDArray, 
     last = len(ids) - 1
     if nodes is not None and last > 0 and ids[last].lower() in _TOTALS and last not in edge_index:
         raise ValueError(f"{nodes.place(last)} looks like a row of totals, not a node. Delete it.")
+    _check_first_rows(edges, nodes, ids, edge_index)
     return owners, ids, edge_index
+
+
+def _check_first_rows(edges: Sheet, nodes: Sheet | None, ids: NDArray, edge_index: NDArray) -> None:
+    """Refuse a first row, such as one of units, that only adds an unlinked node named by dashes."""
+    firsts = range(min(1, len(ids))) if nodes else edge_index[0, :1]
+    for node in (node for node in firsts if not ids[node].strip("-")):
+        if node not in edge_index[:, edge_index[0] != edge_index[1]]:
+            raise ValueError(f"{(nodes or edges).place(0)} looks like a row of units. Delete it.")
 
 
 def join(sheets: Mapping[str, Sheet], label: str) -> Graphs:
