@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from coface.complexes import Complex
+from coface.complexes import Complex, indexing
 from coface.data.splits import Part
 from coface.nn import Level
 
@@ -79,9 +79,7 @@ class Dataset:
 
     def items(self, graphs: NDArray, counts: NDArray | None = None) -> NDArray:
         """Return the items of some graphs in order, or those of them that ``counts`` marks."""
-        starts, stops = self._offsets[graphs], self._offsets[graphs + 1]
-        sizes = stops - starts
-        items = np.arange(sizes.sum()) + (stops - sizes.cumsum()).repeat(sizes)
+        items = indexing.ranges(self._offsets, graphs.astype(np.int64, copy=False))
         return items if counts is None else items[counts[items]]
 
     def groups(self, graphs: NDArray, size: int, max_cells: int | None = None) -> list[NDArray]:
@@ -114,9 +112,10 @@ class Dataset:
             rows = array if whole else array.take(self.complex.rows(rank, graphs), 0)
             return torch.from_numpy(rows).to(device)
 
-        items, sizes = self.items(graphs), self._offsets[graphs + 1] - self._offsets[graphs]
+        items = self.items(graphs)
         kept, pairs, rows = counts[items], None, None
         if self.pairs is not None:
+            sizes = self._offsets[graphs + 1] - self._offsets[graphs]
             moved = complex.offsets[0, :-1] - self.complex.offsets[0, graphs]
             pairs = (self.pairs[:, items] + moved.repeat(sizes))[:, kept]
         elif not kept.all():

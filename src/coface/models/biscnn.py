@@ -19,14 +19,21 @@ from coface.ops import Operator, Product
 Form = Literal["clipped", "binary", "float"]
 
 
+def _times_mean(p: Tensor, magnitude: Tensor) -> Tensor:
+    return magnitude * p.abs().mean(-1, keepdim=True)
+
+
+_weighed = ops.rowwise(_times_mean)
+
+
 @ops.rowwise
 def _clip(p: Tensor, magnitude: Tensor) -> tuple[Tensor, Tensor]:
-    return p.clamp(-1.0, 1.0), magnitude * p.abs().mean(-1, keepdim=True)
+    return p.clamp(-1.0, 1.0), _times_mean(p, magnitude)
 
 
 @ops.rowwise
 def _restore(p: Tensor, magnitude: Tensor) -> Tensor:
-    return p.clamp(-1.0, 1.0) * (magnitude * p.abs().mean(-1, keepdim=True))
+    return p.clamp(-1.0, 1.0) * _times_mean(p, magnitude)
 
 
 @ops.rowwise
@@ -34,11 +41,6 @@ def _sign(p: Tensor, at_zero: Tensor) -> Tensor:
     """Return the sign, with the gradient of the clip: the straight-through estimator."""
     above, below, clipped = (p > 0) * 1, (p < 0) * 1, p.clamp(-1.0, 1.0)
     return (clipped - clipped.detach()) + (above - below) + at_zero * (1 - above - below)
-
-
-@ops.rowwise
-def _weighed(p: Tensor, magnitude: Tensor) -> Tensor:
-    return magnitude * p.abs().mean(-1, keepdim=True)
 
 
 @ops.rowwise

@@ -110,9 +110,8 @@ def challenge(
     """
     out, universe = Path(out), universe or Universe()
     experiment = Experiment.create(model, preset, options)
-    with seeded(
-        torch.device("cpu"), 0
-    ):  # Refuse an impossible architecture once, not in every run.
+    # Refuse an impossible architecture once, not in every run.
+    with seeded(torch.device("cpu"), 0):
         problem = Problem(features=universe.features, outputs=universe.classes)
         (experiment.sized(problem) if COMMUNITIES in tasks else experiment).config.build(problem)
     if not (tasks and settings and seeds):

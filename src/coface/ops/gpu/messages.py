@@ -116,14 +116,14 @@ def _triples(
 
 def _over_pairs(links: Sparse, own: Tensor, *tensors: Tensor | None) -> Tensor:
     out, tile = torch.empty_like(own), link_tile(links, own.shape[1])
-    over_links(_pairs, len(out), tile, out, links.ptr, links.index, own, *tensors)
+    over_links(_pairs, tile, out, links.ptr, links.index, own, *tensors)
     return out
 
 
 def _over_triples(links: Sparse, own: Tensor, *tensors: Tensor | None) -> Tensor:
     out, back = torch.empty_like(own), links.T
     arrays = links.ptr, links.index, back.ptr, back.index
-    over_links(_triples, len(out), link_tile(back, own.shape[1], 32), out, *arrays, own, *tensors)
+    over_links(_triples, link_tile(back, own.shape[1], 32), out, *arrays, own, *tensors)
     return out
 
 

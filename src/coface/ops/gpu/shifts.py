@@ -61,7 +61,7 @@ def product(x: Tensor, operator: Operator) -> Tensor:
         x, diagonal, operator = product(x, operator.inner), operator.diagonal, operator.outer
     out, tile = x.new_empty(operator.shape[0], x.shape[1]), link_tile(operator, x.shape[1])
     arrays = operator.ptr, operator.index, operator.weight
-    over_links(_product, len(out), tile, out, *arrays, x, diagonal, own)
+    over_links(_product, tile, out, *arrays, x, diagonal, own)
     return out
 
 
@@ -118,7 +118,7 @@ def _transmit(x: Tensor, operator: Operator, scale: float, seed: Tensor, back: b
         hollow, operator = operator.diagonal is not None, operator.inner
     arrays, tile = (operator.ptr, operator.index, operator.weight), link_tile(operator, x.shape[1])
     options = hollow, back, float(scale)
-    over_links(_walk, len(out), tile, out, *outer, *arrays, *options, seed, x.contiguous())
+    over_links(_walk, tile, out, *outer, *arrays, *options, seed, x.contiguous())
     return out
 
 

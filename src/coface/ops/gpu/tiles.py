@@ -51,9 +51,9 @@ def link_tile(links: Sparse, width: int, most: int = 64) -> dict[str, int]:
     return {"ROWS": min(64, max(1, TILE // (per_row * columns))), "LINKS": per_row, "WIDE": columns}
 
 
-def over_links(kernel: Any, rows: int, tile: dict[str, int], out: Tensor, *args: Any) -> None:
+def over_links(kernel: Any, tile: dict[str, int], out: Tensor, *args: Any) -> None:
     """Launch ``kernel(*args, out, rows, width)`` on every tile of ``out``, ``[rows, width]``."""
-    width = out.shape[1]
+    rows, width = out.shape
     grid = -(-rows // tile["ROWS"]), -(-width // tile["WIDE"])
     launch(kernel, grid, *args, out, rows, width, **tile)
 
