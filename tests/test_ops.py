@@ -1,14 +1,18 @@
 """Every kernel against its plain definition, and the definitions against dense formulas."""
 
+import weakref
+
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 from torch.nn import functional
 from torch.testing import assert_close
 
 from coface import ops
-from coface.ops.jit import launch
+from coface.ops.jit import threads as division
 
 CELLS = 37
 SEGMENTS = ops.Segments(np.array([0, 0, 5, 5, 6, 30, CELLS, CELLS], np.int32))
@@ -40,12 +44,19 @@ def cases(w):
     n, square, tall = (CELLS, w), matrix(), matrix(CELLS, 11)
     full, hollow = product(False), product(True)
     index = SEGMENTS.index
+    within = ops.Product(SEGMENTS.members.T, SEGMENTS.members, np.ones(CELLS))
     return {
         "shift": (lambda x: ops.shift(x, tall), [(11, w)]),
         "shift_factored": (lambda x: ops.shift(x, hollow) + ops.shift(x, full), [n]),
         "faded": (
             lambda x: [ops.faded_shift(x, s, 0.7, ops.new_seed()) for s in (square, full, hollow)],
             [n],
+        ),
+        "apart": (
+            lambda x, s: ops.add_noise(
+                ops.faded_shift(x, within, 0.7, ops.new_seed(), SEGMENTS), s, None, SEGMENTS
+            ),
+            [n, (CELLS, 1)],
         ),
         "linear": (
             lambda x, y, weight, bias: ops.linear([x, y], weight, bias, relu=True, outputs=3),
@@ -95,7 +106,7 @@ def outputs_and_gradients(function, inputs, backend):
 )
 def test_kernel_matches_plain_definition(name, dtype, widths, threads, monkeypatch):
     torch.set_num_threads(threads)
-    monkeypatch.setattr(launch, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(division, "_WORTH_THREADS", 0)
     tolerance = 1e-10 if dtype == torch.float64 else 2e-5
     for width in widths:
         function, shapes = cases(width)[name]
@@ -116,6 +127,51 @@ def test_gradcheck(name):
 
     inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
     assert torch.autograd.gradcheck(seeded, inputs, fast_mode=True)
+
+
+@pytest.mark.parametrize("width", [1, 2, 20, 33])
+def test_rows_side_by_side_stay_apart_at_any_count(width):
+    @ops.rowwise
+    def formula(x, taken, shared):
+        return (x * taken + shared).log_softmax(-1) * x.mean(-1, keepdim=True)
+
+    for rows in (0, 1, 7, 8, 9, 21):
+        index = ops.Index(np.arange(rows, dtype=np.int32) % 3, 3)
+        inputs = torch.randn(rows, width), torch.randn(3, width), torch.randn(width)
+
+        def function(x, table, shared, index=index):
+            return formula(x, ops.Take(table, index), shared)
+
+        assert_close(*(outputs_and_gradients(function, inputs, b) for b in ("auto", "plain")))
+
+
+def test_long_rows_go_through_a_kernel_piece_by_piece():
+    def function(x, deviation):
+        return ops.dropout(ops.add_noise(x, deviation), 0.5)
+
+    inputs = torch.randn(5, 1433), torch.rand(5, 1)
+    kernel, plain = (outputs_and_gradients(function, inputs, b) for b in ("auto", "plain"))
+    assert_close(kernel, plain, rtol=1e-4, atol=1e-4)
+    assert "Fused" in function(inputs[0].requires_grad_(), inputs[1]).grad_fn.name()
+
+
+def test_a_fused_formula_frees_its_inputs_in_the_backward_pass():
+    x = torch.ones(4, 3, requires_grad=True) * 2
+    loss, alive = ops.dropout(x, 0.5).sum(), weakref.ref(x)
+    del x
+    loss.backward()
+    assert alive() is None
+
+
+@given(st.lists(st.integers(0, 50), max_size=12), st.integers(1, 5))
+def test_threads_share_all_rows_and_about_equal_entries(counts, parts):
+    ptr = np.cumsum([0, *counts])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(division, "_border", division._border.py_func)
+        shares = [division.share_entries.py_func(ptr, part, parts) for part in range(parts)]
+    assert [row for rows in shares for row in rows] == list(range(len(counts)))
+    costs = np.array(counts, int) + 2
+    assert all(costs[rows].sum() <= costs.sum() / parts + costs.max(initial=0) for rows in shares)
 
 
 def test_factored_shift_is_the_dense_product():

@@ -111,7 +111,7 @@ def replaying(channel, z):
     hops = [(i, side, p) for i in range(2) for side in ("lower", "upper") for p in (1, 2)]
 
     class Replay(Channel):
-        def fade(self, x, links):
+        def fade(self, x, links, apart):
             i, side, p = hops[0]
             gains = torch.zeros(links.shape, dtype=torch.float64)
             gains[tuple(z[f"channel.{side}_index"])] = torch.from_numpy(
@@ -120,7 +120,7 @@ def replaying(channel, z):
             assert torch.equal(gains != 0, links.to_dense() != 0)
             return ops.shift(x, ops.as_operator(gains * links.to_dense(), len(x)))
 
-        def add_noise(self, received, deviation):
+        def add_noise(self, received, deviation, apart):
             key = "channel.layer{}.{}{}".format(*hops.pop(0))
             noise = deviation.x[deviation.index.array] * torch.from_numpy(z[f"{key}.unit_noise"])
             assert_matches(noise, z[f"{key}.noise"])
@@ -152,7 +152,7 @@ def test_parity_of_outputs_and_gradients(file, level, backend):
     problem = Problem(features=z["x"].shape[1], outputs=expected.shape[1], level=level)
     model = config.build(problem).double().eval()
     model.load_state_dict(state_dict(z, name, config.ranks, level))
-    if config.noisy:
+    if not getattr(config, "ideal", True):
         model.backbone.channel = replaying(model.backbone.channel, z)
     seen = {}
     model.backbone.register_forward_hook(lambda _, args, out: seen.update(out=out, args=args[0]))

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 
 import coface
 from coface.complexes import find_edges
-from coface.data import Categories, Graphs, StoredSplit, Target, prepare, storage
+from coface.data import Categories, Graphs, Part, StoredSplit, Target, prepare, storage
 from coface.data.cache import cache_folder
 from coface.data.splits import deal
 from coface.training import TrainConfig, loop, metrics
@@ -185,7 +185,14 @@ def test_noisy_predictions_repeat_in_any_order(tmp_path):
     graphs = random_graphs(lambda graph: len(graph) % 2, 12)
     run = coface.train(graphs, tmp_path, "airtnn", preset="published", width=8, epochs=1)
     forward, backward = (run.predict(g)["probability_1"] for g in (graphs, graphs[:2:-1]))
-    assert forward[3:].tolist() == backward[::-1].tolist()
+    assert forward[3:] == pytest.approx(backward[::-1], abs=1e-6)
+    # Alone in a plain batch, with the same seed, a graph meets the same channel.
+    data = run.coding.encode(run.read(graphs), run.experiment.config.rule)
+    for graph in (0, 7):
+        [(logits, _)] = run.outputs(data, Part(np.array([graph]), np.ones(12, bool)), None)
+        assert forward[graph] == pytest.approx(logits.softmax(1)[0, 1].item(), abs=1e-6)
+    ideal = run.with_channel(ideal=True).predict(graphs)["probability_1"]
+    assert forward != pytest.approx(ideal, abs=1e-3)
 
 
 def test_label_inputs_are_marked_and_never_show_a_test_label(tmp_path):

@@ -30,37 +30,38 @@ def from_edges(edge_index: Any, node_offsets: Any) -> Complex:
         Where each graph's nodes start, and the total.
     """
     offsets = ops.as_indices(node_offsets, MAX_NODES + 1, "num_nodes")
-    keys = _keys(ops.as_edge_index(edge_index, int(offsets[-1])))
+    ends = ops.as_edge_index(edge_index, offsets.item(-1))
+    keys, edges = np.empty(ends.shape[1], np.int64), np.empty((ends.shape[1], 2), np.int32)
+    _number(ends, keys)
     keys.sort()
-    edges, crossing = _distinct(keys, offsets)
-    if crossing:
-        u, v = edges[-1]
+    count = _distinct(keys, offsets, edges)
+    if count < 0:
+        u, v = edges[~count]
         raise ValueError(f"An edge joins nodes {u} and {v}, which lie in different graphs.")
-    return Complex(offsets[None], ()).with_rank(Faces.of_simplices(edges))
+    return Complex(offsets[None], ()).with_simplices(edges[:count])
 
 
 @compiled
-def _keys(ends: NDArray) -> NDArray:
-    """Return a number for each edge, which sorts as its lower and then its higher node do."""
-    keys = np.empty(ends.shape[1], np.int64)
+def _number(ends: NDArray, keys: NDArray) -> None:
+    """Give each edge a number, which sorts as its lower and then its higher node do."""
     for i in range(len(keys)):
         keys[i] = np.int64(min(ends[0, i], ends[1, i])) << 32 | max(ends[0, i], ends[1, i])
-    return keys
 
 
 @compiled
-def _distinct(keys: NDArray, offsets: NDArray) -> tuple[NDArray, bool]:
-    """List sorted edges without repeats and loops. Stop at one between two graphs, and say so."""
-    edges, count, graph = np.empty((len(keys), 2), np.int32), 0, 0
+def _distinct(keys: NDArray, offsets: NDArray, edges: NDArray) -> int:
+    """List and count sorted edges without repeats and loops. If row r joins two graphs, give ~r."""
+    count = graph = 0
     for i in range(len(keys)):
         u, v = keys[i] >> 32, keys[i] & 0xFFFFFFFF
         if u != v and (i == 0 or keys[i] != keys[i - 1]):
-            edges[count, 0], edges[count, 1], count = u, v, count + 1
+            edges[count, 0], edges[count, 1] = u, v
             while offsets[graph + 1] <= u:
                 graph += 1
             if offsets[graph + 1] <= v:
-                return edges[:count], True
-    return edges[:count], False
+                return ~count
+            count += 1
+    return count
 
 
 @helper
@@ -83,13 +84,9 @@ def _find(starts: NDArray, ends: NDArray, u: NDArray, v: NDArray) -> NDArray:
     return found
 
 
-def children(complex: Complex, rank: int) -> NDArray:
-    """Return offsets into ``rank``: where the simplices that extend each lower one start."""
-    return _starts(complex.faces[rank - 1].index, rank + 1, complex.offsets[rank - 1, -1])
-
-
 @compiled
-def _starts(index: NDArray, size: int, parents: int) -> NDArray:
+def children(index: NDArray, size: int, parents: int) -> NDArray:
+    """Return where the simplices of ``size`` faces start that extend each lower one."""
     starts = np.zeros(parents + 1, np.int32)
     for first in range(0, len(index), size):
         starts[index[first] + 1] += 1
@@ -101,7 +98,8 @@ def _starts(index: NDArray, size: int, parents: int) -> NDArray:
 def find_edges(complex: Complex, edge_index: Any) -> NDArray:
     """Return the number of the edge between each pair of nodes, or -1 where there is none."""
     u, v = ops.as_edge_index(edge_index, complex.num_cells[0])
-    return _find(children(complex, 1), complex.edges[:, 1].copy(), u, v)
+    starts = children(complex.faces[0].index, 2, complex.num_cells[0])
+    return _find(starts, complex.edges[:, 1].copy(), u, v)
 
 
 def around(ptr: NDArray, nodes: NDArray) -> NDArray:
@@ -186,5 +184,5 @@ def _from_simplices(by_size: dict[int, NDArray], num_nodes: int) -> Complex:
         needed = np.stack(faces, 1).reshape(-1, size - 1)
     complex = from_edges(cells.T, [0, num_nodes])
     for numbers in reversed(ranks[1:]):
-        complex = complex.with_rank(Faces.of_simplices(numbers))
+        complex = complex.with_simplices(numbers)
     return complex

@@ -31,12 +31,6 @@ class Faces(NamedTuple):
     index: NDArray  # type: ignore[assignment]
     sign: NDArray
 
-    @classmethod
-    def of_simplices(cls, faces: NDArray) -> Faces:
-        """Orient simplices, ``[cells, rank + 1]``, by their ascending vertices."""
-        ptr, signs = indexing.alternating(*faces.shape)
-        return cls(ptr, faces.reshape(-1), signs)
-
 
 def offsets_of(sizes: NDArray) -> NDArray:
     """Return the `Complex.offsets` that go with `Complex.sizes`."""
@@ -120,10 +114,16 @@ class Complex:
         self._check(rank)
         if rank == 0:
             return np.arange(self.num_cells[0], dtype=np.int32)[:, None]
-        ptr, index, sign = self.faces[rank - 1]
         if rank == 2 and not self.simplicial:
+            ptr, index, sign = self.faces[1]
             return np.split(self.edges[index, (sign < 0).astype(int)], ptr[1:])[:-1]
-        return self.edges.copy() if rank == 1 else indexing.vertices(self.cells(rank - 1), index)
+        if rank == 1:
+            return self.edges.copy()
+        cells = self.faces[0].index
+        for size, (ptr, index, _) in enumerate(self.faces[1:rank], 3):
+            below, cells = cells.ravel(), np.empty((len(ptr) - 1, size), np.int32)
+            indexing.vertices(below, index, cells)
+        return cells
 
     @remembered
     def segments(self, rank: int) -> Segments:
@@ -253,15 +253,22 @@ class Complex:
     def skeleton(self, rank: int) -> Complex:
         """Return the complex up to ``rank``, with empty ranks added if it ends below that."""
         if rank > self.max_rank:
-            empty = Faces.of_simplices(np.empty((0, self.max_rank + 2), np.int32))
-            return self.with_rank(empty).skeleton(rank)
+            return self.with_simplices(np.empty((0, self.max_rank + 2), np.int32)).skeleton(rank)
         self._check(rank, lowest=1)
         return Complex(self.offsets[: rank + 1], self.faces[:rank], self.simplicial or rank == 1)
 
     def with_rank(self, faces: Faces, *, simplicial: bool = True) -> Complex:
         """Return the complex with one more rank, whose cells come graph by graph."""
-        offsets = indexing.with_borders(self.offsets, faces.ptr, faces.index)
+        offsets = np.empty((len(self.faces) + 2, self.offsets.shape[1]), np.int32)
+        indexing.add_borders(self.offsets, faces.ptr, faces.index, offsets)
         return Complex(offsets, (*self.faces, faces), self.simplicial and simplicial)
+
+    def with_simplices(self, faces: NDArray) -> Complex:
+        """Like `with_rank`, given ``[cells, rank + 1]`` faces. Ascending vertices orient a cell."""
+        added = Faces(np.empty(len(faces) + 1, np.int32), faces.ravel(), np.empty(faces.size, "i1"))
+        offsets = np.empty((len(self.faces) + 2, self.offsets.shape[1]), np.int32)
+        indexing.add_simplices(self.offsets, *added, offsets)
+        return Complex(offsets, (*self.faces, added), self.simplicial)
 
     def without(self, rank: int, gone: NDArray) -> Complex:
         """Remove the cells of one rank where ``gone`` is true, and every cell that they bound."""

@@ -1,4 +1,7 @@
-"""The compiled loops over a complex's arrays."""
+"""The compiled loops over a complex's arrays.
+
+Results that may be large come from the caller: NumPy asks for huge pages, and Numba does not.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,33 +10,39 @@ from coface.ops.jit import compiled
 
 
 @compiled
-def alternating(count: int, size: int) -> tuple[NDArray, NDArray]:
-    """Return the `Faces.ptr` and `Faces.sign` of ``count`` simplices with ``size`` faces."""
-    ptr, signs = np.empty(count + 1, np.int32), np.empty(count * size, np.int8)
-    for cell in range(count + 1):
+def add_simplices(
+    offsets: NDArray, ptr: NDArray, index: NDArray, signs: NDArray, result: NDArray
+) -> None:
+    """Fill in the `Faces.ptr` and `Faces.sign` of the next rank's simplices, and `add_borders`."""
+    size = len(result)
+    for cell in range(len(ptr)):
         ptr[cell] = cell * size
-    for face in range(size):
-        signs[face::size] = 1 if (size - face) % 2 else -1
-    return ptr, signs
+    done = min(size, len(signs))
+    for face in range(done):
+        signs[face] = 1 if (size - face) % 2 else -1
+    while done < len(signs):  # Doubling the pattern copies whole vectors.
+        rest = signs[done : 2 * done]
+        for face in range(len(rest)):
+            rest[face] = signs[face]
+        done *= 2
+    add_borders(offsets, ptr, index, result)
 
 
 @compiled
-def vertices(below: NDArray, index: NDArray) -> NDArray:
-    """Join each simplex's first face and the last vertex of its second."""
-    size = below.shape[1]
-    cells = np.empty((len(index) // (size + 1), size + 1), np.int32)
+def vertices(below: NDArray, index: NDArray, cells: NDArray) -> None:
+    """Fill ``cells`` with each simplex's first face and the last vertex of its second."""
+    size = cells.shape[1] - 1
     for cell in range(len(cells)):
         first, second = np.uintp(index[cell * (size + 1)]), np.uintp(index[cell * (size + 1) + 1])
         for vertex in range(size):
-            cells[cell, vertex] = below[first, vertex]
-        cells[cell, size] = below[second, size - 1]
-    return cells
+            cells[cell, vertex] = below[first * np.uintp(size) + np.uintp(vertex)]
+        cells[cell, size] = below[second * np.uintp(size) + np.uintp(size - 1)]
 
 
 @compiled
-def with_borders(offsets: NDArray, ptr: NDArray, index: NDArray) -> NDArray:
-    """Add a row of offsets: a cell lies in the graph of its first face."""
-    result, cell = np.empty((len(offsets) + 1, offsets.shape[1]), np.int32), 0
+def add_borders(offsets: NDArray, ptr: NDArray, index: NDArray, result: NDArray) -> None:
+    """Copy offsets, and add a row: a cell lies in the graph of its first face."""
+    cell = 0
     for graph in range(offsets.shape[1]):
         for rank in range(len(offsets)):
             result[rank, graph] = offsets[rank, graph]
@@ -44,7 +53,6 @@ def with_borders(offsets: NDArray, ptr: NDArray, index: NDArray) -> NDArray:
             else:
                 stop = (cell + stop) // 2
         result[-1, graph] = cell
-    return result
 
 
 @compiled

@@ -50,10 +50,10 @@ class AirFilter(nn.Module):
         self, x: Tensor, sides: Sequence[Operator], channel: Channel, graphs: Segments, relu: bool
     ) -> Tensor:
         """Map ``[cells, inputs]`` or ``[cells, signals, inputs]`` to ``outputs`` channels."""
-        hops = [x]
+        hops, first_hop = [x], channel.sender(x, graphs)
         for links in sides:
             for hop in range(self.order):
-                hops.append(channel(hops[-1] if hop else x, links, graphs))
+                hops.append(channel(hops[-1], links, graphs) if hop else first_hop(links))
         weight: Tensor = self.weight
         if self.twin is not None:
             weight = weight + nn.functional.pad(self.twin, (0, 0, 0, len(weight) - len(self.twin)))
@@ -189,11 +189,6 @@ class AirTNNConfig(ModelConfig):
     def ranks(self) -> int:
         """Nodes and edges have features."""
         return 2
-
-    @property
-    def noisy(self) -> bool:
-        """Whether the channel fades and adds noise."""
-        return not self.ideal
 
     @property
     def channel(self) -> Channel:

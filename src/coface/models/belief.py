@@ -150,7 +150,7 @@ class BeliefNetwork(Predictor):
     ) -> None:
         super().__init__(problem)
         checks.at_least(1, width=width, layers=layers)
-        if problem.level != "node" or problem.regression:
+        if not problem.has_node_classes:
             raise ValueError(
                 "Expected node classes. `ClassFreeBackbone` serves the other problems."
             )
@@ -281,28 +281,31 @@ class BeliefConfig(ModelConfig):
         super().__post_init__()
         checks.at_least(0, encoder_layers=self.encoder_layers)
         if self.raw_features and self.encoder_layers:
-            raise ValueError("Expected raw_features=false with encoder_layers.")
+            raise ValueError(
+                f"Expected raw_features=false with encoder_layers, which is {self.encoder_layers}. "
+                "For raw features, set encoder_layers=0 too."
+            )
 
     def widened(self, width: int, problem: Problem) -> Self:
         """For node classes, the size follows ``class_width``."""
-        if problem.level != "node" or problem.regression:
+        if not problem.has_node_classes:
             return super().widened(width, problem)
         return replace(self, class_width=width)
 
     def working_memory(self, cells: Sequence[int], problem: Problem) -> int:
         """Estimate, on the low side, the bytes of a training step on so many cells per rank."""
-        if problem.level != "node" or problem.regression:
+        if not problem.has_node_classes:
             return super().working_memory(cells, problem)
         per_class = 2 * self.class_width * cells[0] + 6 * cells[1] + 4 * problem.outputs
         return 4 * self.layers * problem.outputs * per_class
 
     def backbone(self) -> nn.Module:
         """Return a new `ClassFreeBackbone`."""
-        return ClassFreeBackbone(self.width, layers=self.layers)
+        return self._construct(ClassFreeBackbone)
 
     def build(self, problem: Problem) -> Predictor:
         """Return a new, untrained model."""
-        if problem.level != "node" or problem.regression:
+        if not problem.has_node_classes:
             return super().build(problem)
         return BeliefNetwork(
             problem,

@@ -122,11 +122,6 @@ class ModelConfig:
         return self.max_rank + 1
 
     @property
-    def noisy(self) -> bool:
-        """Whether the model draws random numbers in evaluation too."""
-        return False
-
-    @property
     def code(self) -> list[Path]:
         """The files, outside any installed package, that another machine needs for the model."""
         return []

@@ -59,4 +59,4 @@ class GCNConfig(ModelConfig):
 
     def backbone(self) -> nn.Module:
         """Return a new `GCN`."""
-        return GCN(self.width, layers=self.layers)
+        return self._construct(GCN)

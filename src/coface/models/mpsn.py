@@ -166,4 +166,4 @@ class MPSNConfig(ModelConfig):
 
     def backbone(self) -> nn.Module:
         """Return a new `MPSN`."""
-        return MPSN(self.width, ranks=self.ranks, layers=self.layers)
+        return self._construct(MPSN)

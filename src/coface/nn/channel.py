@@ -1,10 +1,10 @@
 """The wireless channel that AirTNN's cells talk over."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -42,6 +42,8 @@ class Channel:
         The cells whose mean power sets the noise. With "batch", batch mates affect each other.
     power_gradient : bool
         Let gradients flow through that mean power.
+    apart : bool
+        Give each complex of a batch the draws and the noise power that it would have alone.
     generator : torch.Generator, optional
         Seeds the draws. By default they come from torch's global generator.
 
@@ -56,6 +58,7 @@ class Channel:
     delta_is: Literal["rms", "mode"] = "rms"
     power_over: Literal["complex", "batch"] = "complex"
     power_gradient: bool = False
+    apart: bool = False
     generator: torch.Generator | None = None
 
     def __post_init__(self) -> None:
@@ -71,47 +74,40 @@ class Channel:
         Many signals on one complex, ``[cells, signals, channels]``, share the gains. Each has
         its own noise, set by its own power.
         """
-        if x.ndim == 3:
-            return self._transmit_signals(x, links)
+        return self.sender(x, segments)(links)
+
+    def sender(self, x: Tensor, segments: Segments | None = None) -> Callable[[Operator], Tensor]:
+        """Measure the power of ``x`` once, and return its transmission over any links."""
+        wide = x.flatten(1)
+
+        def shaped(y: Tensor) -> Tensor:
+            return y if x.ndim == 2 else y.unflatten(1, x.shape[1:])
+
         if self.ideal:
-            return ops.shift(x, links)
-        segments = Segments.from_batch(None, len(x)) if segments is None else segments
-        mean = segments.overall_mean if self.power_over == "batch" else segments.mean
-        power = mean(_power(x if self.power_gradient else x.detach()))
-        return self.add_noise(self.fade(x, links), ops.Take(self._deviation(power), segments.index))
+            return lambda links: shaped(ops.shift(wide, links))
+        if segments is None or x.ndim == 3:
+            segments = Segments.from_batch(None, len(x))
+        deviation = self._deviation(x if self.power_gradient else x.detach(), segments)
+        apart = segments if self.apart else None
+        return lambda links: shaped(self.add_noise(self.fade(wide, links, apart), deviation, apart))
 
-    def _deviation(self, power: Tensor) -> Tensor:
-        return (power * 10 ** (-self.snr_db / 10) + 1e-12).sqrt()
-
-    def _transmit_signals(self, x: Tensor, links: Operator) -> Tensor:
-        (cells, signals, _), wide = x.shape, x.flatten(1)
-        if self.ideal:
-            return ops.shift(wide, links).view(x.shape)
-        sent = x if self.power_gradient else x.detach()
-        if narrow := wide.shape[1] <= 512:
-            power = sent.square().mean((0, 2))[:, None]
+    def _deviation(self, x: Tensor, segments: Segments) -> ops.Take:
+        if x.ndim == 3:  # The signals stay side by side; each column gets its signal's power.
+            power = _power(x.flatten(0, 1)).view(x.shape[:2]).mean(0)[:, None]
+            power = power.mean() if self.power_over == "batch" else power
+            power = power.expand(x.shape[1:]).reshape(1, -1)
         else:
-            power = _power(sent.flatten(0, 1)).view(cells, signals).mean(0)[:, None]
-        deviation = self._deviation(
-            power.mean().expand_as(power) if self.power_over == "batch" else power
-        )
-        rows, owners = self.fade(wide, links), np.zeros(cells, np.int32)
-        if narrow:  # The signals stay side by side, so that the noise is drawn for whole vectors.
-            deviation = deviation.expand(x.shape[1:]).reshape(1, -1)
-        else:
-            rows, owners = (
-                rows.view(-1, x.shape[2]),
-                np.tile(np.arange(signals, dtype=np.int32), cells),
-            )
-        return self.add_noise(rows, ops.Take(deviation, ops.Index(owners, len(deviation)))).view(
-            x.shape
-        )
+            pooled = self.power_over == "batch" and not self.apart
+            power = (segments.overall_mean if pooled else segments.mean)(_power(x))
+        return ops.Take((power * 10 ** (-self.snr_db / 10) + 1e-12).sqrt(), segments.index)
 
-    def fade(self, x: Tensor, links: Operator) -> Tensor:
+    def fade(self, x: Tensor, links: Operator, apart: Segments | None = None) -> Tensor:
         """Return ``(G * links) @ x``. Override this for another law of fading."""
         rms = self.delta * (math.sqrt(2) if self.delta_is == "mode" else 1)
-        return ops.faded_shift(x, links, rms, ops.new_seed(self.generator))
+        return ops.faded_shift(x, links, rms, ops.new_seed(self.generator), apart)
 
-    def add_noise(self, received: Tensor, deviation: ops.Take) -> Tensor:
+    def add_noise(
+        self, received: Tensor, deviation: ops.Take, apart: Segments | None = None
+    ) -> Tensor:
         """Add noise with each cell's standard deviation. Override this for another law of noise."""
-        return ops.add_noise(received, deviation, self.generator)
+        return ops.add_noise(received, deviation, self.generator, apart)

@@ -45,6 +45,11 @@ class Problem:
         checks.at_least(0, edge_features=self.edge_features)
         checks.one_of(("node", "edge", "flow", "link", "graph"), level=self.level)
 
+    @property
+    def has_node_classes(self) -> bool:
+        """Whether the task is node classification."""
+        return self.level == "node" and not self.regression
+
 
 class Predictor(nn.Module):
     """What the training loop expects of a model.

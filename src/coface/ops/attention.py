@@ -19,7 +19,7 @@ from coface.ops.jit import (
     load,
     maximum,
     parts_for,
-    share,
+    share_entries,
     store,
     total,
     zeros,
@@ -91,7 +91,7 @@ def _softmax(
     weights: NDArray,
 ) -> None:
     """Compute each link's weights. The lanes hold the heads."""
-    for row in share(len(target), part, parts):
+    for row in share_entries(ptr, part, parts):
         links = range(ptr[row], ptr[row + 1])
         for head in range(0, target.shape[1], lanes):
             own, peak = load(target, row, head, lanes), zeros(target, lanes) - np.inf
@@ -124,7 +124,7 @@ def _mix(
 ) -> None:
     """Sum the weighted rows. Row ``node * heads + head`` holds one head of one node."""
     heads = weights.shape[1]
-    for row in share(len(ptr) - 1, part, parts):
+    for row in share_entries(ptr, part, parts):
         for head in range(heads):
             for column in range(0, z.shape[1], lanes):
                 result = zeros(z, lanes)
@@ -150,7 +150,7 @@ def _score_gradients(
     for_target: NDArray,
 ) -> None:
     heads = weights.shape[1]
-    for row in share(len(target), part, parts):
+    for row in share_entries(ptr, part, parts):
         links = range(ptr[row], ptr[row + 1])
         for head in range(heads):
             average = 0.0

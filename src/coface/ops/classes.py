@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from coface.ops.backends import Function, Op, check_alike, first_order
 from coface.ops.jit import (
     Kernel,
+    Narrow,
     doubled,
     entry,
     gate,
@@ -80,9 +81,9 @@ def _sums(
     parts: int,
     lanes: int,
     graph: NDArray,
-    state: NDArray,
+    state: Narrow,
     weights: NDArray,
-    out: NDArray,
+    out: Narrow,
 ) -> None:
     classes, mine = weights.shape[1], out[part]
     for node in share(len(graph), part, parts):
@@ -99,10 +100,10 @@ def _sum_gradients(
     parts: int,
     lanes: int,
     graph: NDArray,
-    state: NDArray,
+    state: Narrow,
     weights: NDArray,
-    gradient: NDArray,
-    for_state: NDArray,
+    gradient: Narrow,
+    for_state: Narrow,
     for_weights: NDArray,
 ) -> None:
     classes = weights.shape[1]
@@ -117,27 +118,19 @@ def _sum_gradients(
 
 
 @helper
-def _hidden(
-    lanes: int, begin: int, end: int, classes: int, inputs: Any, x: NDArray, h: NDArray
-) -> None:
-    """Gather the inputs of the nodes ``begin:end`` in ``x``, and compute their hidden layer."""
+def _hidden(lanes: int, begin: int, end: int, classes: int, inputs: Any, h: NDArray) -> None:
+    """Compute the hidden layer of the nodes ``begin:end``."""
     graph, state, around, columns, on_classes, on_nodes, first = inputs
-    width, wide = state.shape[1], doubled(lanes)
+    width, wide, rows = state.shape[1], doubled(lanes), slice(begin * classes, end * classes)
     for node in range(begin, end):
-        for c in range(classes):
-            row, i = node * classes + c, (node - begin) * classes + c
-            for column in range(0, width, lanes):
-                store(x, i, column, load(state, row, column, lanes))
-            for column in range(0, width, lanes):
-                store(x, i, width + column, load(around, row, column, lanes))
-            for column in range(0, h.shape[1], wide):
-                shared = load(on_classes, graph[node] * classes + c, column, wide)
-                store(h, i, column, shared + load(on_nodes, node, column, wide))
-    for k in range(len(columns)):
-        source, target = columns[k, begin * classes :], x[:, 2 * width + k]
-        for i in range(len(x)):
-            target[i] = source[i]
-    add_product(wide, x, False, first, h, 0.0, h)
+        row, slot = (node - begin) * classes, graph[node] * classes
+        for column in range(0, h.shape[1], wide):
+            own = load(on_nodes, node, column, wide)
+            for c in range(classes):
+                store(h, row + c, column, load(on_classes, slot + c, column, wide) + own)
+    add_product(wide, state[rows], False, first, h, -np.inf, h)
+    add_product(wide, around[rows], False, first[width:], h, -np.inf, h)
+    add_product(wide, columns[:, rows], True, first[2 * width :], h, 0.0, h)
 
 
 @Kernel
@@ -146,25 +139,24 @@ def _update(
     parts: int,
     lanes: int,
     graph: NDArray,
-    state: NDArray,
-    around: NDArray,
+    state: Narrow,
+    around: Narrow,
     columns: NDArray,
-    on_classes: NDArray,
-    on_nodes: NDArray,
-    first: NDArray,
-    second: NDArray,
-    readout: NDArray,
-    xs: NDArray,
-    hs: NDArray,
-    out: NDArray,
+    on_classes: Narrow,
+    on_nodes: Narrow,
+    first: Narrow,
+    second: Narrow,
+    readout: Narrow,
+    hs: Narrow,
+    out: Narrow,
     score: NDArray,
 ) -> None:
     inputs = graph, state, around, columns, on_classes, on_nodes, first
     classes, mine = len(state) // len(graph), share(len(graph), part, parts)
-    for begin in range(mine.start, mine.stop, xs.shape[1] // classes):
-        end = min(begin + xs.shape[1] // classes, mine.stop)
+    for begin in range(mine.start, mine.stop, hs.shape[1] // classes):
+        end = min(begin + hs.shape[1] // classes, mine.stop)
         rows, count = slice(begin * classes, end * classes), (end - begin) * classes
-        _hidden(lanes, begin, end, classes, inputs, xs[part, :count], hs[part, :count])
+        _hidden(lanes, begin, end, classes, inputs, hs[part, :count])
         add_product(lanes, hs[part, :count], False, second, state[rows], -np.inf, out[rows])
         for row in range(begin * classes, end * classes):
             dot = zeros(state, lanes)
@@ -179,41 +171,41 @@ def _update_gradients(
     parts: int,
     lanes: int,
     graph: NDArray,
-    state: NDArray,
-    around: NDArray,
+    state: Narrow,
+    around: Narrow,
     columns: NDArray,
-    on_classes: NDArray,
-    on_nodes: NDArray,
-    first: NDArray,
-    first_t: NDArray,
-    second_t: NDArray,
-    readout: NDArray,
-    out: NDArray,
-    for_out: NDArray,
+    on_classes: Narrow,
+    on_nodes: Narrow,
+    first: Narrow,
+    first_t: Narrow,
+    second_t: Narrow,
+    readout: Narrow,
+    out: Narrow,
+    for_out: Narrow,
     for_score: NDArray,
-    nothing: NDArray,
-    xs: NDArray,
-    hs: NDArray,
-    deltas: NDArray,
-    for_state: NDArray,
-    for_around: NDArray,
+    nothing: Narrow,
+    xs: Narrow,
+    hs: Narrow,
+    deltas: Narrow,
+    for_state: Narrow,
+    for_around: Narrow,
     for_columns: NDArray,
-    for_classes: NDArray,
-    for_nodes: NDArray,
-    for_first: NDArray,
-    for_second_t: NDArray,
-    for_readout: NDArray,
+    for_classes: Narrow,
+    for_nodes: Narrow,
+    for_first: Narrow,
+    for_second_t: Narrow,
+    for_readout: Narrow,
 ) -> None:
     """Compute the hidden layer again, block by block, and go back through it."""
     inputs = graph, state, around, columns, on_classes, on_nodes, first
     classes, mine, width = len(state) // len(graph), share(len(graph), part, parts), state.shape[1]
     wide = doubled(lanes)  # For the hidden layer, which is wider than the state.
     my_classes, my_first, my_second = for_classes[part], for_first[part], for_second_t[part]
-    for begin in range(mine.start, mine.stop, xs.shape[1] // classes):
-        end = min(begin + xs.shape[1] // classes, mine.stop)
+    for begin in range(mine.start, mine.stop, hs.shape[1] // classes):
+        end = min(begin + hs.shape[1] // classes, mine.stop)
         start, count = begin * classes, (end - begin) * classes
         x, h, delta = xs[part, :count], hs[part, :count], deltas[part, :count]
-        _hidden(lanes, begin, end, classes, inputs, x, h)
+        _hidden(lanes, begin, end, classes, inputs, h)
         g = for_state[start : start + count]
         for column in range(0, width, lanes):
             sums, weights = load(for_readout, part, column, lanes), load(readout, 0, column, lanes)
@@ -234,7 +226,11 @@ def _update_gradients(
                     store(my_classes, slot, column, load(my_classes, slot, column, wide) + active)
                     sums += active
                 store(for_nodes, node, column, sums)
-        add_product(wide, x, True, delta, my_first, -np.inf, my_first)
+        rows, by_state, by_around = slice(start, start + count), my_first[:width], my_first[width:]
+        add_product(wide, state[rows], True, delta, by_state, -np.inf, by_state)
+        add_product(wide, around[rows], True, delta, by_around, -np.inf, by_around[:width])
+        by_columns = by_around[width:]
+        add_product(wide, columns[:, rows], False, delta, by_columns, -np.inf, by_columns)
         add_product(wide, delta, False, first_t, nothing, -np.inf, x)
         for i in range(count):
             for column in range(0, width, lanes):
@@ -276,7 +272,7 @@ class _Update(Function):
         lanes = product_lanes(2 * state.shape[1], state.element_size()) // 2
         ctx.launch, ctx.classes = (parts, lanes, graphs.index.array), len(state) // graphs.num_rows
         out, score = state.new_empty(state.shape), state.new_empty(len(state))
-        scratch = _scratch(parts, ctx.classes, state, *first.shape)
+        scratch = _scratch(parts, ctx.classes, state, first.shape[1])
         _update(*ctx.launch, *tensors[:-1], readout[None], *scratch, out, score)
         ctx.save_for_backward(*tensors, out)
         return out, score
@@ -285,7 +281,10 @@ class _Update(Function):
     @first_order
     def backward(ctx: Any, for_out: Tensor, for_score: Tensor) -> tuple[Tensor | None, ...]:
         *inputs, first, second, readout, out = ctx.saved_tensors
-        parts, (depth, hidden) = ctx.launch[0], first.shape
+        (parts, lanes, _), hidden = ctx.launch, first.shape[1]
+        # Whole vectors need no masks.
+        first_t = nn.functional.pad(first.T, (0, -len(first) % (2 * lanes)))
+        depth = first_t.shape[1]
         scratch = _scratch(parts, ctx.classes, out, depth, hidden, hidden)
         nothing = out.new_zeros(scratch[0].shape[1], max(depth, hidden))
         for_state, for_around, for_columns, for_nodes = (
@@ -293,15 +292,18 @@ class _Update(Function):
         )
         sums = [out.new_zeros(parts, *x.shape) for x in (inputs[3], first, second.T, readout)]
         _update_gradients(
+            *ctx.launch,
+            *(*inputs, first, first_t, second.T, readout[None]),
             *(
-                *ctx.launch,
-                *inputs,
-                first,
-                first.T.contiguous(),
-                second.T.contiguous(),
-                readout[None],
+                out,
+                for_out.contiguous(),
+                for_score,
+                nothing,
+                *scratch,
+                for_state,
+                for_around,
+                for_columns,
             ),
-            *(out, for_out, for_score, nothing, *scratch, for_state, for_around, for_columns),
             *(sums[0], for_nodes, *sums[1:]),
         )
         for_classes, for_first, for_second_t, for_readout = (x.sum(0) for x in sums)

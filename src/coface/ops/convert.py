@@ -19,7 +19,7 @@ def as_indices(values: Any, bound: int | None, name: str) -> NDArray:
         raise ValueError(f"Expected integers in `{name}`, got {array.dtype}.")
     bound = 2**31 - 1 if bound is None else bound
     flat = array.ravel()
-    for value in (flat[flat.argmin()], flat[flat.argmax()]):  # Quicker to call than min and max.
+    for value in (flat.item(flat.argmin()), flat.item(flat.argmax())):  # Quicker than min and max.
         if not 0 <= value < bound:
             raise ValueError(f"Expected numbers from 0 to {bound - 1} in `{name}`, got {value}.")
     return np.ascontiguousarray(array, dtype=np.int32)
@@ -30,7 +30,7 @@ def as_edge_index(values: Any, bound: int | None, name: str = "edge_index") -> N
     array = as_indices(values, bound, name)
     if array.size and (array.ndim != 2 or len(array) != 2):
         raise ValueError(f"Expected `{name}` of shape (2, edges), got {array.shape}.")
-    return array.reshape(2, -1)
+    return array if array.size else array.reshape(2, 0)
 
 
 def as_operator(operator: Any, cells: int, name: str = "operator") -> Operator:

@@ -36,10 +36,10 @@ def linear(
     outputs : int
         If above 1, return a tuple of this many equal blocks of columns.
     """
-    inputs = (inputs,) if isinstance(inputs, Tensor) else tuple(inputs)
+    inputs = (inputs,) if isinstance(inputs, Tensor) else inputs
     shapes = [tuple(x.shape) for x in inputs]
     rows, (depth, width) = shapes[0][0], weight.shape
-    if any(len(s) != 2 or s[0] != rows for s in shapes) or sum(s[1] for s in shapes) != depth:
+    if sum([s[1] if len(s) == 2 and s[0] == rows else math.nan for s in shapes]) != depth:
         raise ValueError(f"Expected features of shape (rows, {depth}) in all, got {shapes}.")
     if width % outputs or (bias is not None and bias.shape not in ((width,), (rows, width))):
         raise ValueError(f"Expected a bias and {outputs} equal outputs that fit width {width}.")
@@ -69,16 +69,19 @@ def _padded(blocks: list[NDArray]) -> list[NDArray]:
 
 
 def _products(
-    inputs: list[NDArray], weight: Tensor, bias: Tensor | None, floor: float, spans: list[range]
+    inputs: list[NDArray], weight: Tensor, bias: Tensor | None, floor: float, spans: list[Any]
 ) -> list[Tensor]:
-    """Return the columns ``spans`` of ``maximum(hstack(inputs) @ weight + bias, floor)``."""
-    rows, matrix = len(inputs[0]), as_array(weight)
+    """Return columns of ``maximum(hstack(inputs) @ weight + bias, floor)``.
+
+    Each of ``spans`` is a first column and a width.
+    """
+    rows, matrix, (firsts, widths) = len(inputs[0]), as_array(weight), zip(*spans, strict=True)
     start = np.zeros(matrix.shape[1], matrix.dtype) if bias is None else as_array(bias)
-    results = [weight.new_empty(rows, len(span)) for span in spans]
+    results = [weight.new_empty(rows, width) for width in widths]
     block_products(
         parts_for(rows * matrix.size // 16),
-        product_lanes(max(map(len, spans)), matrix.itemsize),
-        *(len(inputs), np.array([span.start for span in spans]), matrix),
+        product_lanes(max(widths), matrix.itemsize),
+        *(len(inputs), np.array(firsts), matrix),
         *(repeated(start, rows) if start.ndim == 1 else start, floor),
         *_padded(inputs + [result.numpy() for result in results]),
     )
@@ -91,7 +94,7 @@ class _Linear(Function):
         ctx: Any, weight: Tensor, bias: Tensor | None, relu: bool, outputs: int, *inputs: Tensor
     ) -> tuple[Tensor, ...]:
         width, floor = weight.shape[1] // outputs, 0.0 if relu else -math.inf
-        spans = [range(n * width, (n + 1) * width) for n in range(outputs)]
+        spans = [(n * width, width) for n in range(outputs)]
         results = _products(list(map(as_array, inputs)), weight, bias, floor, spans)
         ctx.count, ctx.shared_bias = len(inputs), bias is not None and bias.ndim == 1
         ctx.save_for_backward(weight, *inputs, *(results if relu else ()))
@@ -100,36 +103,28 @@ class _Linear(Function):
     @staticmethod
     @first_order
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        (weight, *saved), needed = ctx.saved_tensors, ctx.needs_input_grad[4:]
-        inputs, results = saved[: ctx.count], saved[ctx.count :]
-        if results:
-            relu_backward = torch.ops.aten.threshold_backward.default
-            gradients = tuple(map(relu_backward, gradients, results, itertools.repeat(0)))
-        incoming = list(map(as_array, gradients))
-        blocks, (rows, width) = [*map(as_array, inputs), *incoming], incoming[0].shape
-        parts, lanes = (
-            parts_for(rows * weight.numel() // 16),
-            product_lanes(width, blocks[0].itemsize),
-        )
-        sums = weight.new_zeros(parts, weight.shape[0] + 1, weight.shape[1])
-        block_grams(parts, lanes, ctx.count, len(blocks), sums, *_padded(blocks))
-        sums, for_bias = sums[0] if parts == 1 else sums.sum(0), None
+        (weight, *saved), (_, bias_needed, _, _, *needed) = ctx.saved_tensors, ctx.needs_input_grad
+        count, (depth, width) = ctx.count, weight.shape
+        inputs, results = saved[:count], saved[count:]
+        gating = [*gradients, *results] if results else []
+        gradients = tuple(map(torch.empty_like, results)) or gradients
+        blocks = list(map(as_array, (*inputs, *gradients, *gating)))
+        incoming = blocks[count : count + len(gradients)]
+        parts = parts_for(len(blocks[0]) * depth * width // 16)
+        lanes = product_lanes(incoming[0].shape[1], blocks[0].itemsize)
+        sums = weight.new_zeros(parts, depth + 1, width)
+        block_grams(parts, lanes, count, len(incoming), bool(gating), sums, *_padded(blocks))
+        total, for_bias = sums.numpy()[0] if parts == 1 else sums.sum(0).numpy(), None
         if ctx.shared_bias:
-            for_bias = sums[-1]
-        elif ctx.needs_input_grad[1]:
+            for_bias = torch.from_numpy(total[-1])
+        elif bias_needed:
             for_bias = gradients[0] if len(gradients) == 1 else torch.cat(gradients, 1)
-        ends = itertools.pairwise([0, *itertools.accumulate(x.shape[1] for x in inputs)])
-        spans = list(itertools.compress(itertools.starmap(range, ends), needed))
-        found = iter(
-            _products(incoming, weight.t().contiguous(), None, -math.inf, spans) if spans else ()
-        )
-        return (
-            sums[:-1],
-            for_bias,
-            None,
-            None,
-            *(next(found) if wanted else None for wanted in needed),
-        )
+        widths = [block.shape[1] for block in blocks[:count]]
+        every = zip(itertools.accumulate([0, *widths]), widths, strict=False)
+        spans = list(itertools.compress(every, needed))
+        found = iter(_products(incoming, weight.t(), None, -math.inf, spans) if spans else ())
+        for_inputs = [next(found) if wanted else None for wanted in needed]
+        return torch.from_numpy(total[:-1]), for_bias, None, None, *for_inputs
 
 
 @_linear.kernel("numba")

@@ -11,9 +11,21 @@ from torch import Tensor
 
 from coface.ops import draws
 from coface.ops.backends import Function, Op
-from coface.ops.jit import Kernel, entry, helper, lanes_for, load, parts_for, share, store, zeros
+from coface.ops.jit import (
+    Kernel,
+    Narrow,
+    entry,
+    helper,
+    lanes_for,
+    load,
+    parts_for,
+    share_entries,
+    store,
+    zeros,
+)
 from coface.ops.jit.values import Memory, Value
 from coface.ops.jit.vectors import emit
+from coface.ops.segments import Segments
 from coface.ops.shifts import check_signal, constant, shift
 from coface.ops.sparse import Operator, Sparse
 
@@ -22,7 +34,9 @@ _DRAWS, _GATHERED = 16, 1024
 
 
 @Op
-def faded_shift(x: Tensor, operator: Operator, scale: float, seed: Tensor) -> Tensor:
+def faded_shift(
+    x: Tensor, operator: Operator, scale: float, seed: Tensor, apart: Segments | None = None
+) -> Tensor:
     """Return ``(G * operator) @ x``, with an independent Rayleigh gain in each entry of ``G``.
 
     Parameters
@@ -35,18 +49,24 @@ def faded_shift(x: Tensor, operator: Operator, scale: float, seed: Tensor) -> Te
         The gains' root mean square.
     seed : Tensor
         From `coface.ops.new_seed`. A gain depends on the seed, its receiver and its sender.
+    apart : Segments, optional
+        Blocks of the operator. Each then gets the gains that it would get alone.
     """
     links = operator.pairs()
     receivers, senders = links.rows.on(x.device), links.columns.on(x.device)
     first, second = seed.to(x.device)
-    gains = scale * draws.rayleigh(draws.bits(first, second, receivers, senders), x.dtype)
+    origins = 0 if apart is None else apart.origins.on(x.device)[receivers]
+    words = draws.bits(first, second, receivers - origins, senders - origins)
+    gains = scale * draws.rayleigh(words, x.dtype)
     sent = shift(x, Sparse.select(links.columns)) * gains[:, None] * constant(links.weight, x)
     return x.new_zeros(links.shape[0], x.shape[1]).index_add(0, receivers, sent)
 
 
 @faded_shift.guard
-def _(x: Tensor, operator: Operator, scale: float, seed: Tensor) -> None:
+def _(x: Tensor, operator: Operator, scale: float, seed: Tensor, apart: Any = None) -> None:
     check_signal(x, operator.shape[1])
+    if apart is not None:
+        check_signal(x, apart.num_rows)
 
 
 class FadedShift(Function):
@@ -54,27 +74,30 @@ class FadedShift(Function):
 
     @staticmethod
     def forward(ctx: Any, kernel: Callable[..., Tensor], x: Tensor, *arguments: Any) -> Tensor:
-        """Return ``kernel(x, operator, scale, seed, back)``."""
+        """Return ``kernel(x, operator, back, scale, seed, apart)``."""
         ctx.kernel, ctx.arguments = kernel, arguments
         return kernel(x, *arguments)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         """Send the gradient back."""
-        operator, scale, seed, back = ctx.arguments
-        for_x = FadedShift.apply(ctx.kernel, gradient, operator.T, scale, seed, not back)
-        return None, for_x, *[None] * 4
+        operator, back, *channel = ctx.arguments
+        for_x = FadedShift.apply(ctx.kernel, gradient, operator.T, not back, *channel)
+        return None, for_x, *[None] * 5
 
 
 @intrinsic
 def _draw(context: Any, seed: Any, cells: Any, start: Any, back: Any, hollow: Any, out: Any) -> Any:
-    """Multiply ``out[0, start:]`` by the gains from ``cells[1]`` to ``cells[0]``, or ``back``."""
+    """Multiply ``out[0, start:]`` by the gains from ``cells[1]`` to ``cells[0]``, or ``back``.
+
+    Both count from ``cells[2]``.
+    """
 
     def draw(
         seed: Memory, cells: Memory, start: Value, back: Value, hollow: Value, out: Memory
     ) -> None:
-        own, other = (cells.load((side, start), _DRAWS) for side in range(2))
-        receivers, senders = other.where(back, own), own.where(back, other)
+        own, other, origin = (cells.load((line, start), _DRAWS) for line in range(3))
+        receivers, senders = other.where(back, own) - origin, own.where(back, other) - origin
         gains = draws.rayleigh(
             draws.bits(seed.load([0]), seed.load([1]), receivers, senders), out.element
         )
@@ -117,15 +140,16 @@ def _walk(
     back: bool,
     scale: float,
     seed: NDArray,
+    origins: NDArray,
     all_cells: NDArray,
     all_strengths: NDArray,
-    x: NDArray,
-    out: NDArray,
+    x: Narrow,
+    out: Narrow,
 ) -> None:
     """Gather links by the thousand, so that their gains are drawn in full vectors."""
     cells, strengths, count = all_cells[part], all_strengths[part], 0
     channel = seed, back, hollow, cells, strengths
-    for row in share(len(out), part, parts):
+    for row in share_entries(outer_ptr, part, parts):
         for column in range(0, out.shape[1], lanes):
             store(out, row, column, zeros(x, lanes))
         for step in range(outer_ptr[row], outer_ptr[row + 1]):
@@ -133,6 +157,8 @@ def _walk(
             for start in range(ptr[via], ptr[via + 1], _DRAWS):
                 store(cells, 0, count, zeros(cells, _DRAWS) + row)
                 store(cells, 1, count, load(index, 0, start, _DRAWS))
+                if len(origins):
+                    store(cells, 2, count, zeros(cells, _DRAWS) + origins[row])
                 store(strengths, 0, count, factor * load(weight, 0, start, _DRAWS))
                 count += min(_DRAWS, ptr[via + 1] - start)
                 if count >= _GATHERED:
@@ -141,7 +167,9 @@ def _walk(
     _deliver(lanes, count, channel, x, out)
 
 
-def _transmit(x: Tensor, operator: Operator, scale: float, seed: Tensor, back: bool) -> Tensor:
+def _transmit(
+    x: Tensor, operator: Operator, back: bool, scale: float, seed: Tensor, apart: Segments | None
+) -> Tensor:
     rows, width = operator.shape[0], x.shape[1]
     if isinstance(operator, Sparse):
         a, b, hollow, links = operator.own_rows, operator, False, len(operator.index)
@@ -150,13 +178,12 @@ def _transmit(x: Tensor, operator: Operator, scale: float, seed: Tensor, back: b
         hollow, links = operator.diagonal is not None, operator.num_paths
     out, parts, room = x.new_empty(rows, width), parts_for(links * width), _GATHERED + 2 * _DRAWS
     factors = a.ptr, a.index, a.weight, b.ptr, b.index[None], b.weight[None]
-    scratch = np.empty((parts, 2, room), np.int32), x.new_empty(parts, 1, room)
-    _walk(
-        parts, lanes_for(width, 128), *factors, hollow, back, float(scale), seed, *scratch, x, out
-    )
+    scratch = np.zeros((parts, 3, room), np.int32), x.new_empty(parts, 1, room)
+    channel = hollow, back, float(scale), seed, a.ptr[:0] if apart is None else apart.origins.array
+    _walk(parts, lanes_for(width, 128), *factors, *channel, *scratch, x.contiguous(), out)
     return out
 
 
 @faded_shift.kernel("numba")
-def _(x: Tensor, operator: Operator, scale: float, seed: Tensor) -> Tensor:
-    return FadedShift.apply(_transmit, x, operator, scale, seed, False)
+def _(x: Tensor, operator: Operator, scale: float, seed: Tensor, apart: Any = None) -> Tensor:
+    return FadedShift.apply(_transmit, x, operator, False, scale, seed, apart)

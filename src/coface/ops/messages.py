@@ -8,7 +8,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from coface.ops.backends import Function, Op, check_alike, first_order
-from coface.ops.jit import Kernel, gate, lanes_for, load, maximum, parts_for, share, store, zeros
+from coface.ops.jit import (
+    Kernel,
+    gate,
+    lanes_for,
+    load,
+    maximum,
+    parts_for,
+    share_entries,
+    store,
+    zeros,
+)
 from coface.ops.shifts import check_signal, shift
 from coface.ops.sparse import Sparse
 
@@ -50,7 +60,7 @@ def _pairs(
     other: NDArray,
     out: NDArray,
 ) -> None:
-    for c in share(len(out), part, parts):
+    for c in share_entries(ptr, part, parts):
         for column in range(0, out.shape[1], lanes):
             mine, result = load(own, c, column, lanes), zeros(own, lanes)
             for link in range(ptr[c], ptr[c + 1]):
@@ -72,7 +82,7 @@ def _pair_gradients(
     out: NDArray,
 ) -> None:
     """Sum the gradients of a cell's messages, whether it receives or sends them."""
-    for c in share(len(out), part, parts):
+    for c in share_entries(ptr, part, parts):
         for column in range(0, out.shape[1], lanes):
             mine, result = load(own, c, column, lanes), zeros(own, lanes)
             for link in range(ptr[c], ptr[c + 1]):
@@ -96,7 +106,7 @@ def _triples(
     shared: NDArray,
     out: NDArray,
 ) -> None:
-    for c in share(len(out), part, parts):
+    for c in share_entries(ptr, part, parts):
         for column in range(0, out.shape[1], lanes):
             result = zeros(own, lanes)
             for f in index[ptr[c] : ptr[c + 1]]:
@@ -125,7 +135,7 @@ def _triple_gradients(
     for_links: NDArray,
 ) -> None:
     """Visit each pair in both of its roles, so that a thread writes only its own rows."""
-    for c in share(len(own), part, parts):
+    for c in share_entries(ptr, part, parts):
         for column in range(0, own.shape[1], lanes):
             as_own, as_peer = zeros(own, lanes), zeros(own, lanes)
             for step in range(ptr[c], ptr[c + 1]):

@@ -1,11 +1,13 @@
 """Norms, dropout and noise, each as one fused pass."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from coface.ops.draws import new_seed
 from coface.ops.rowwise import Random, Take, rowwise
 from coface.ops.segments import Segments
+from coface.ops.sparse import Index
 
 EPSILON = 1e-5
 
@@ -55,10 +57,20 @@ def _add_noise(x: Tensor, deviation: Tensor, normal: Tensor) -> Tensor:
 
 
 def add_noise(
-    x: Tensor, deviation: Tensor | Take, generator: torch.Generator | None = None
+    x: Tensor,
+    deviation: Tensor | Take,
+    generator: torch.Generator | None = None,
+    apart: Segments | None = None,
 ) -> Tensor:
-    """Add white Gaussian noise to ``x``, with one standard deviation, or one per row."""
-    return _add_noise(x, deviation, Random("normal", new_seed(generator)))
+    """Add white Gaussian noise to ``x``, with one standard deviation, or one per row.
+
+    Each segment of ``apart`` gets the draws that it would get alone.
+    """
+    if apart is None:
+        return _add_noise(x, deviation, Random("normal", new_seed(generator)))
+    longest = x.new_zeros(int(apart.sizes.max()), x.shape[1])
+    places = Index(np.arange(apart.num_rows, dtype=np.int32) - apart.origins.array, len(longest))
+    return _add_noise(x, deviation, Take(add_noise(longest, x.new_ones(1), generator), places))
 
 
 @rowwise
@@ -67,15 +79,11 @@ def _squared_distance(x: Tensor, mean: Tensor) -> Tensor:
 
 
 @rowwise
-def _graph_scale(
-    mean: Tensor, variance: Tensor, alpha: Tensor, gain: Tensor
-) -> tuple[Tensor, Tensor]:
-    return alpha * mean, gain * (variance + ((1 - alpha) * mean).square() + EPSILON).rsqrt()
-
-
-@rowwise
-def _rescale(x: Tensor, centre: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
-    return (x - centre) * scale + bias
+def _rescale(
+    x: Tensor, mean: Tensor, variance: Tensor, alpha: Tensor, gain: Tensor, bias: Tensor
+) -> Tensor:
+    mean_square = variance + ((1 - alpha) * mean).square()
+    return (x - alpha * mean) * (mean_square + EPSILON).rsqrt() * gain + bias
 
 
 def graph_norm(x: Tensor, segments: Segments, alpha: Tensor, gain: Tensor, bias: Tensor) -> Tensor:
@@ -84,7 +92,6 @@ def graph_norm(x: Tensor, segments: Segments, alpha: Tensor, gain: Tensor, bias:
     .. math:: C = X - \alpha \odot \mathrm{mean}(X), \quad
               Z = \mathrm{gain} \odot C / \sqrt{\mathrm{mean}(C^2) + 10^{-5}} + \mathrm{bias}
     """
-    mean = segments.mean(x)
-    variance = segments.mean(_squared_distance(x, Take(mean, segments.index)))
-    centre, scale = _graph_scale(mean, variance, alpha, gain)
-    return _rescale(x, Take(centre, segments.index), Take(scale, segments.index), bias)
+    mean = Take(segments.mean(x), segments.index)
+    variance = Take(segments.mean(_squared_distance(x, mean)), segments.index)
+    return _rescale(x, mean, variance, alpha, gain, bias)

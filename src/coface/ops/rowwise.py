@@ -1,21 +1,18 @@
 """Fuse a PyTorch formula that treats each row on its own into one pass over memory."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import torch
 from torch import Tensor
 
 from coface.ops import draws
 from coface.ops.backends import Function, Op, check_alike, first_order
-from coface.ops.jit import lanes_for, parts_for
-from coface.ops.jit.fusion import Slot, formula_kernel
+from coface.ops.jit import partial_sums, parts_for, summed
+from coface.ops.jit.fusion import WIDEST, Fusion, Slot, fusion
 from coface.ops.sparse import Index
-
-#: A kernel holds a whole row as one vector. Longer rows are efficient in plain PyTorch.
-_WIDEST = 512
 
 
 @dataclass
@@ -82,88 +79,82 @@ def evaluate(like: Tensor, formula: Callable[..., Any], rows: int, args: tuple[A
     return formula(*map(dense, args))
 
 
-def describe(arg: Argument, like: Tensor, rows: int) -> tuple[Slot, Tensor]:
-    """Check one argument. Return how a kernel reads it, and the tensor that it reads."""
-    if isinstance(arg, Random):
-        return Slot(arg.distribution, True), arg.seed
-    if isinstance(arg, int | float):
-        return Slot("shared", False), like.new_full((1,), arg)
-    source: Any
-    if isinstance(arg, Take):
-        x, source = arg.x, "taken"
-        fits = x.ndim == 2 and (len(arg.index), arg.index.bound) == (rows, x.shape[0])
-    else:
-        x, source = (arg, "own") if arg.ndim == 2 else (arg if arg.ndim else arg[None], "shared")
-        fits = x.ndim == 1 or (x.ndim == 2 and x.shape[0] == rows)
-    if not fits or x.shape[-1] not in (1, like.shape[-1]):
-        raise ValueError(f"Expected {rows} rows of width {like.shape[-1]}, got {tuple(x.shape)}.")
-    check_alike(like, x)
-    return Slot(source, x.shape[-1] == like.shape[-1]), x
+_SLOTS = {
+    source: (Slot(source, False), Slot(source, True))
+    for source in get_args(Slot.__annotations__["source"])
+}
 
 
-@functools.cache
-def wide_outputs(formula: Callable[..., Any], slots: tuple[Slot, ...]) -> tuple[bool, ...]:
-    """Say, for each of a formula's outputs, whether it has the full width or one column."""
-    result = formula(*(torch.ones(1, 1 + slot.wide) for slot in slots))
-    return tuple(y.shape[1] == 2 for y in (result if isinstance(result, tuple) else (result,)))
+def describe(
+    like: Tensor, formula: Callable[..., Any], rows: int, args: tuple[Any, ...]
+) -> tuple[Fusion, list[Tensor], list[Any]]:
+    """Check the arguments. Return how kernels read them, their tensors, and each `Take`'s index."""
+    width, slots, tensors, indices = like.shape[1], [], [], []
+    for x in args:
+        if isinstance(x, Random):
+            slots.append(_SLOTS[x.distribution][True])
+            tensors.append(x.seed)
+            continue
+        if isinstance(x, Take):
+            index: Index = x.index
+            x = x.x
+            shape, source = x.shape, "taken"
+            fits = len(shape) == 2 and (len(index), index.bound) == (rows, shape[0])
+            indices.append(index.array)
+        else:
+            x = like.new_full((1,), x) if isinstance(x, (int, float)) else x if x.ndim else x[None]
+            shape, source = x.shape, "shared" if x.ndim == 1 else "own"
+            fits = shape[:-1] in ((), (rows,))
+        if not fits or shape[-1] not in (1, width):
+            raise ValueError(f"Expected {rows} rows of width {width}, got {tuple(shape)}.")
+        check_alike(like, x)
+        slots.append(_SLOTS[source][shape[-1] == width])
+        tensors.append(x)
+    return fusion(formula, tuple(slots)), tensors, indices
 
 
-class _Call(NamedTuple):
-    formula: Callable[..., Any]
-    slots: tuple[Slot, ...]
-    args: tuple[Any, ...]
-    rows: int
-    like: Tensor
-
-    def run(self, parts: int, wanted: Any, tensors: Any, others: list[Tensor]) -> None:
-        arrays = []
-        for slot, arg, x in zip(self.slots, self.args, tensors, strict=True):
-            arrays.append(x[None] if slot.source == "shared" else x)
-            if slot.source == "taken":
-                arrays.append(arg.index.array)
-        width, kernel = self.like.shape[1], formula_kernel(self.formula, self.slots, wanted)
-        kernel(parts, lanes_for(width, _WIDEST), self.rows, width, *arrays, *others)
+def _arrays(fused: Fusion, tensors: Sequence[Tensor], indices: list[Any]) -> list[Any]:
+    arrays: list[Any] = []
+    remaining = iter(indices)
+    for slot, x in zip(fused.slots, tensors, strict=True):
+        arrays += (x, next(remaining)) if slot.source == "taken" else (x,)
+    return arrays
 
 
 class _Fused(Function):
     @staticmethod
-    def forward(ctx: Any, call: _Call, *tensors: Tensor) -> Any:
-        ctx.call = call
+    def forward(ctx: Any, fused: Fusion, indices: list[Any], rows: int, *tensors: Tensor) -> Any:
+        like = tensors[0]
+        width = like.shape[1]
+        # No tensor outside those saved: the backward pass then frees each as soon as it can.
+        ctx.call = fused, indices, rows, width
         ctx.save_for_backward(*tensors)
-        width = call.like.shape[1]
-        outputs = [
-            call.like.new_empty(call.rows, width if wide else 1)
-            for wide in wide_outputs(call.formula, call.slots)
-        ]
-        call.run(parts_for(call.rows * width), None, tensors, outputs)
+        outputs = [like.new_empty(rows, width if wide else 1) for wide in fused.wide]
+        arrays = _arrays(fused, tensors, indices)
+        fused.run(parts_for(rows * width), None, rows, width, *arrays, *outputs)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     @staticmethod
     @first_order
     def backward(ctx: Any, *incoming: Tensor) -> Any:
-        call, tensors, wanted = ctx.call, ctx.saved_tensors, ctx.needs_input_grad[1:]
-        parts = parts_for(call.rows * call.like.shape[1])
-        needed = [(s, x) for s, x, w in zip(call.slots, tensors, wanted, strict=True) if w]
+        (fused, indices, rows, width), tensors = ctx.call, ctx.saved_tensors
+        wanted, parts = ctx.needs_input_grad[3:], parts_for(rows * width)
+        needed = [(s.source, x) for s, x, w in zip(fused.slots, tensors, wanted, strict=True) if w]
         # Each thread sums into its own copy of a taken array; the copies must stay small.
-        if any(s.source == "taken" and parts * x.shape[0] > 4 * call.rows for s, x in needed):
+        if parts > 1 and any(s == "taken" and parts * len(x) > 4 * rows for s, x in needed):
             parts = 1
-        sums = [
-            x.new_empty(x.shape)
-            if slot.source == "own"
-            else x.new_zeros(parts, x.shape[0] if x.ndim == 2 else 1, x.shape[-1])
-            for slot, x in needed
+        found = [
+            x.new_empty(x.shape) if s == "own" else partial_sums(parts, x.shape, x)
+            for s, x in needed
         ]
-        call.run(parts, wanted, tensors, [*incoming, *sums])
-        results = (
-            (total if slot.source == "own" or parts == 1 else total.sum(0)).view(x.shape)
-            for (slot, x), total in zip(needed, sums, strict=True)
-        )
-        return None, *(next(results) if needs else None for needs in wanted)
+        fused.run(parts, wanted, rows, width, *_arrays(fused, tensors, indices), *incoming, *found)
+        results = (x if isinstance(x, Tensor) else summed(x) for x in found)
+        return None, None, None, *[next(results) if needs else None for needs in wanted]
 
 
 @evaluate.kernel("numba")
 def _(like: Tensor, formula: Callable[..., Any], rows: int, args: tuple[Any, ...]) -> Any:
-    if like.shape[1] > _WIDEST:
+    fused, tensors, indices = describe(like, formula, rows, args)
+    if fused.whole_rows and like.shape[1] > WIDEST:  # Such rows are efficient in plain PyTorch.
         return evaluate.plain(like, formula, rows, args)
-    slots, tensors = zip(*(describe(arg, like, rows) for arg in args), strict=True)
-    return _Fused.apply(_Call(formula, slots, args, rows, like), *tensors)
+    return _Fused.apply(fused, indices, rows, *tensors)

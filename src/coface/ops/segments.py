@@ -59,6 +59,11 @@ class Segments:
         """The segment of each row."""
         return self.members.rows
 
+    @cached_property
+    def origins(self) -> Index:
+        """For each row, the first row of its segment."""
+        return Index(self.offsets[self.index.array], self.num_rows)
+
     def sum(self, x: Tensor) -> Tensor:
         """Add each segment's rows: ``[rows, width] -> [segments, width]``."""
         return shift(x, self.members)

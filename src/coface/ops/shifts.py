@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from coface.ops.backends import Function, Op
-from coface.ops.jit import Kernel, lanes_for, load, parts_for, share, store, zeros
+from coface.ops.jit import Kernel, Narrow, lanes_for, load, parts_for, share_entries, store, zeros
+from coface.ops.jit.values import longest_vector
 from coface.ops.sparse import Operator, Sparse
 
 _NO_DIAGONAL = np.empty(0)
@@ -70,12 +71,12 @@ def _product(
     ptr: NDArray,
     index: NDArray,
     weight: NDArray,
-    x: NDArray,
+    x: Narrow,
     diagonal: NDArray,
     own: NDArray,
-    out: NDArray,
+    out: Narrow,
 ) -> None:
-    for row in share(len(out), part, parts):
+    for row in share_entries(ptr, part, parts):
         for column in range(0, out.shape[1], lanes):
             result = zeros(x, lanes)
             for entry in range(np.uintp(ptr[row]), np.uintp(ptr[row + 1])):
@@ -90,11 +91,15 @@ def _apply(x: Tensor, operator: Operator) -> Tensor:
     if not isinstance(operator, Sparse):
         diagonal = diagonal if operator.diagonal is None else operator.diagonal
         x, operator = _apply(x, operator.inner), operator.outer
-    width = x.shape[1]
-    out = x.new_empty(operator.shape[0], width)
-    parts, lanes = parts_for(len(operator.index) * width), lanes_for(width)
-    _product(parts, lanes, operator.ptr, operator.index, operator.weight, x, diagonal, own, out)
-    return out
+    ptr, width = operator.ptr, x.shape[1]
+    parts = parts_for(len(operator.index) * width)
+    # A few long rows, such as the nodes of one graph, are each cut into a piece per thread.
+    if pieces := parts > 1 and len(ptr) <= 4 * parts and not len(diagonal):
+        ptr = np.r_[np.linspace(ptr[:-1], ptr[1:], parts, False, dtype=np.int32).T.flat, ptr[-1]]
+    out, arrays = x.new_empty(len(ptr) - 1, width), (ptr, operator.index, operator.weight)
+    lanes = lanes_for(width, longest_vector())  # One sum at a time may fill the registers.
+    _product(parts, lanes, *arrays, x.contiguous(), diagonal, own, out)
+    return out.view(-1, parts, width).sum(1) if pieces else out
 
 
 @shift.kernel("numba")

@@ -18,6 +18,8 @@ from coface.ops.jit import compiled
 
 #: The most pairs that `Product.pairs` stores, at 12 bytes each.
 MAX_PAIRS = 200_000_000
+#: To a compiled loop, this stands for a vector of ones.
+_UNSCALED = np.empty(0)
 
 
 @dataclass(eq=False)
@@ -97,7 +99,7 @@ class Sparse:
     @cached_property
     def rows(self) -> Index:
         """The row of each entry."""
-        return Index(np.arange(self.shape[0], dtype=np.int32).repeat(self.counts), self.shape[0])
+        return Index(_rows(self.ptr), self.shape[0])
 
     @cached_property
     def own_rows(self) -> Sparse:
@@ -139,14 +141,13 @@ class Sparse:
 
     def scaled(self, left: NDArray | None = None, right: NDArray | None = None) -> Sparse:
         """Return ``diag(left) @ self @ diag(right)``."""
-        weight = self.weight if left is None else self.weight * left.repeat(self.counts)
-        weight = weight if right is None else weight * right[self.index]
+        sides = [_UNSCALED if side is None else side for side in (left, right)]
+        weight = _scale(self.ptr, self.index, self.weight, *sides)
         return self.with_weight(weight, symmetric=self.symmetric and left is right)
 
     def magnitudes(self, right: NDArray | None = None) -> NDArray:
         """Return ``abs(self) @ right``; by default each row's sum of absolute values."""
-        right = np.ones(self.num_columns) if right is None else right
-        return _magnitudes(self.ptr, self.index, self.weight, right)
+        return _magnitudes(self.ptr, self.index, self.weight, _UNSCALED if right is None else right)
 
     @cached_property
     def averaged(self) -> Sparse:
@@ -252,7 +253,7 @@ def normalised(operator: Operator) -> Operator:
     """
 
     def scale(total: NDArray) -> NDArray:
-        return np.divide(1, np.sqrt(total), out=np.zeros_like(total), where=total > 0)
+        return 1 / np.sqrt(np.where(total > 0, total, np.inf))
 
     left = scale(operator.magnitudes())
     return operator.scaled(left, left if operator.symmetric else scale(operator.T.magnitudes()))
@@ -266,6 +267,18 @@ def pattern(operator: Operator) -> Sparse:
 
 
 @compiled
+def _rows(ptr: NDArray) -> NDArray:
+    """Return each entry's row. A loop within each row would mispredict its end every time."""
+    rows, row = np.zeros(ptr[-1] + 1, np.int32), 0
+    for start in ptr[1:]:
+        rows[np.uintp(start)] += 1
+    for entry in range(len(rows)):
+        row += rows[entry]
+        rows[entry] = row
+    return rows[:-1]
+
+
+@compiled
 def _transpose(ptr: NDArray, index: NDArray, columns: int) -> tuple[NDArray, NDArray, NDArray]:
     starts = np.zeros(columns + 2, np.int32)
     for column in index:
@@ -273,20 +286,31 @@ def _transpose(ptr: NDArray, index: NDArray, columns: int) -> tuple[NDArray, NDA
     for column in range(columns):
         starts[column + 2] += starts[column + 1]
     rows, order = np.empty_like(index), np.empty_like(index)
-    for row in range(len(ptr) - 1):
-        for entry in range(ptr[row], ptr[row + 1]):
-            place = starts[index[entry] + 1]
-            starts[index[entry] + 1] += 1
-            rows[place], order[place] = row, entry
+    for entry, row in enumerate(_rows(ptr)):
+        column = np.uintp(index[entry] + 1)
+        place = np.uintp(starts[column])
+        starts[column] += 1
+        rows[place], order[place] = row, entry
     return starts[:-1], rows, order
 
 
 @compiled
 def _magnitudes(ptr: NDArray, index: NDArray, weight: NDArray, right: NDArray) -> NDArray:
-    result = np.zeros(len(ptr) - 1)
-    for row in range(len(result)):
-        for entry in range(ptr[row], ptr[row + 1]):
-            result[row] += abs(weight[entry]) * right[index[entry]]
+    result, rows = np.zeros(len(ptr) - 1), _rows(ptr)
+    for entry in range(len(index)):
+        factor = right[np.uintp(index[entry])] if len(right) else 1.0
+        result[np.uintp(rows[entry])] += abs(weight[entry]) * factor
+    return result
+
+
+@compiled
+def _scale(ptr: NDArray, index: NDArray, weight: NDArray, left: NDArray, right: NDArray) -> NDArray:
+    result = weight.copy()
+    if len(left):
+        for entry, row in enumerate(_rows(ptr)):
+            result[entry] *= left[np.uintp(row)]
+    for entry in range(len(index) if len(right) else 0):
+        result[entry] *= right[np.uintp(index[entry])]
     return result
 
 

@@ -33,12 +33,12 @@ class Metered(Channel):
 
     readings: list[float] = field(default_factory=list)
 
-    def add_noise(self, received: Tensor, deviation: ops.Take) -> Tensor:
+    def add_noise(self, received: Tensor, deviation: ops.Take, apart: Any = None) -> Tensor:
         """Take a reading, and add the noise."""
         noise = deviation.x[deviation.index.on(received.device)].square().mean()
         if ratio := float(received.square().mean() / noise):
             self.readings.append(10 * math.log10(ratio))
-        return super().add_noise(received, deviation)
+        return super().add_noise(received, deviation, apart)
 
 
 def with_triangles_per_node(graphs: Graphs) -> Graphs:

@@ -9,9 +9,8 @@ import torch
 from numpy.typing import NDArray
 
 from coface.data import Graphs, Target, prepare
-from coface.training import Experiment, Run, steps
-from coface.training.loop import EVALUATION
-from coface.training.runtime import reusing_memory, seeded
+from coface.training import Experiment, Run
+from coface.training.runtime import reusing_memory
 from coface.training.trainer import train_run
 
 
@@ -43,17 +42,13 @@ def seconds(work: Callable[[], object], device: torch.device) -> tuple[float, fl
     return float(np.mean(times[1:])), float(np.std(times[1:], ddof=1) / (len(times) - 1) ** 0.5)
 
 
-@torch.no_grad()
 def held_out(run: Run, graphs: Graphs) -> tuple[NDArray, NDArray, NDArray]:
     """Return the outputs that `Run.evaluate` scores, their targets, and their graphs from 0 up."""
-    experiment, coding = run.experiment, run.coding
-    rule, training = experiment.config.rule, experiment.training
-    data, split, _ = prepare(graphs, coding.target, rule, experiment.split, None, coding.features)
+    rule, number, coding = run.experiment.config.rule, run.experiment.split, run.coding
+    data, split, _ = prepare(graphs, coding.target, rule, number, None, coding.features)
     assert data.targets is not None
-    batches = list(data.batches(split.test, training.batch_size, training.batch_cells, run.device))
-    with seeded(run.device, experiment.seed, EVALUATION):
-        outputs = torch.cat([steps.apply(run.model.eval(), batch) for batch in batches])
-    items = np.concatenate([batch.items for batch in batches])
+    parts, numbers = zip(*run.outputs(data, split.test, split.train.items), strict=True)
+    outputs, items = torch.cat(parts), np.concatenate(numbers)
     owners = np.unique(data.owners[items], return_inverse=True)[1]
     return outputs.cpu().double().numpy(), data.targets[items], owners
 

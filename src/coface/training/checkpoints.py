@@ -15,10 +15,14 @@ def to_arrays(tensors: Mapping[str, Tensor], prefix: str = "") -> dict[str, NDAr
     return {prefix + name: x.detach().cpu().numpy() for name, x in tensors.items()}
 
 
-def to_tensors(arrays: Mapping[str, NDArray], prefix: str = "") -> dict[str, Tensor]:
-    """Invert `to_arrays`, leaving out the arrays that lack the prefix."""
-    names = [name for name in arrays if name.startswith(prefix)]
-    return {name.removeprefix(prefix): torch.tensor(arrays[name]) for name in names}
+def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Return the tensors whose names start with ``prefix``, without it."""
+    return {name.removeprefix(prefix): x for name, x in tensors.items() if name.startswith(prefix)}
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    """Read a file of arrays into tensors that own their memory."""
+    return {name: torch.tensor(array) for name, array in read_arrays(path).items()}
 
 
 def save_weights(path: Path, model: nn.Module) -> None:
@@ -29,6 +33,6 @@ def save_weights(path: Path, model: nn.Module) -> None:
 def load_weights(path: Path, model: nn.Module) -> None:
     """Read weights from `save_weights` into ``model``."""
     try:
-        model.load_state_dict(to_tensors(read_arrays(path)))
+        model.load_state_dict(read_tensors(path))
     except RuntimeError as error:
         raise ValueError(f"{path} holds the weights of another model: {error}") from None

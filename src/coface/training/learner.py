@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from coface.data.storage import read_arrays, write_arrays
+from coface.data.storage import write_arrays
 from coface.nn import Predictor
-from coface.training.checkpoints import to_arrays, to_tensors
+from coface.training.checkpoints import read_tensors, to_arrays, under
 from coface.training.history import Epoch
 
 _ADAM: Any = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
@@ -93,8 +93,7 @@ class Learner:
 
     def _restore(self, state: dict[str, Tensor]) -> None:
         for prefix, model in (("model/", self.model), ("average/", self.average)):
-            names = [name for name in state if name.startswith(prefix)]
-            model.load_state_dict({name.removeprefix(prefix): state[name] for name in names})
+            model.load_state_dict(under(prefix, state))
         for name, x in self._state().items():
             if name.startswith(("adam/", "steps")):  # A weight that never moved may have none.
                 x.copy_(state.get(name, torch.zeros(())))
@@ -108,12 +107,11 @@ class Learner:
     def load(self, path: Path) -> list[Epoch]:
         """Continue from a file that `save` wrote, and return its epochs."""
         try:
-            arrays = read_arrays(path)
-            self._restore(to_tensors(arrays))
+            self._restore(state := read_tensors(path))
         except (ValueError, RuntimeError) as error:
             raise ValueError(f"{error} Delete {path} to train this run from its start.") from None
-        self.best, self._turning_point = to_tensors(arrays, "best/"), to_tensors(arrays, "rewind/")
-        return [Epoch(*row) for row in arrays["epochs"].tolist()]
+        self.best, self._turning_point = under("best/", state), under("rewind/", state)
+        return [Epoch(*row) for row in state["epochs"].tolist()]
 
 
 def _copied(tensors: dict[str, Tensor]) -> dict[str, Tensor]:

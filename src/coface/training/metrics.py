@@ -35,14 +35,14 @@ def roc_auc(scores: NDArray, positive: NDArray) -> float:
     return float((ranks[positive].sum() - hits * (hits + 1) / 2) / (hits * misses))
 
 
-def scores(batches: list[tuple[Tensor, NDArray]]) -> dict[str, float]:
-    """Score batches of outputs and targets, pooled. Outputs that are not finite score NaN.
+def scores(batches: list[tuple[Tensor, NDArray]], targets: NDArray) -> dict[str, float]:
+    """Score batches of outputs and their items, pooled. Outputs that are not finite score NaN.
 
     "loss" is the exception: as in the challenge, it is the plain mean of the batches' losses.
     """
-    means = [losses(*batch).mean().item() for batch in batches]
-    outputs, targets = zip(*batches, strict=True)
-    output, target = torch.cat(outputs).cpu().numpy(), np.concatenate(targets)
+    means = [losses(output, targets[items]).mean().item() for output, items in batches]
+    outputs, items = zip(*batches, strict=True)
+    output, target = torch.cat(outputs).cpu().numpy(), targets[np.concatenate(items)]
     if target.ndim > 1:
         errors = output.astype(np.float64) - target
         found = {"mse": np.square(errors).mean(), "mae": np.abs(errors).mean()}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from coface.data import Graphs, Target
+from coface.data.readers.sheets import database
 from coface.data.storage import replacing
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
@@ -21,6 +23,12 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 def as_text(value: str) -> str:
     """Put a quote before text that a spreadsheet would run as a formula. Numbers stay."""
     return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
+
+
+def _cells(column: NDArray) -> NDArray:
+    if column.dtype.kind in "fiu":
+        return np.ascontiguousarray(column)
+    return np.array([as_text(str(value)) for value in column], object)
 
 
 def _holds_predictions(path: Path) -> bool:
@@ -84,14 +92,18 @@ class Predictions:
         """
         if Path(path).exists() and Path(path).stat().st_size and not _holds_predictions(Path(path)):
             raise FileExistsError(f"{path} exists and holds no predictions. Choose another file.")
-        cells = [
-            column.astype(str) if column.dtype.kind in "fiu" else map(as_text, map(str, column))
-            for column in self.columns.values()
-        ]
-        with (
-            replacing(Path(path)) as temporary,
-            temporary.open("w", newline="", encoding="utf-8") as file,
-        ):
-            writer = csv.writer(file)
-            writer.writerow(self.columns)
-            writer.writerows(zip(*cells, strict=True))
+        import duckdb
+
+        # Names stay out of the database, where two that differ in case alone would clash.
+        cells = {f"c{place}": _cells(column) for place, column in enumerate(self.columns.values())}
+        with database() as (connection, scratch), replacing(Path(path)) as temporary:
+            try:
+                connection.register("cells", cells).table("cells").write_csv(
+                    str(scratch / "rows"), header=False
+                )
+            except duckdb.IOException as error:
+                raise OSError(f"Cannot write {path}: {error}") from None
+            with temporary.open("w", newline="", encoding="utf-8") as file:
+                csv.writer(file, lineterminator="\n").writerow(self.columns)
+            with temporary.open("ab") as whole, (scratch / "rows").open("rb") as rows:
+                shutil.copyfileobj(rows, whole)

@@ -135,7 +135,7 @@ class ReplayedSteps(Steps):
         self.learner.candidate()
         outputs = self._run(False, self._groups(), self._outputs)[1:]
         pairs = zip(outputs.split(list(map(len, self._items))), self._items, strict=True)
-        return metrics.scores([(output, self.targets[items]) for output, items in pairs])
+        return metrics.scores(list(pairs), self.targets)
 
     def close(self) -> None:
         """See `Steps`."""

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from coface.data import Coding, Dataset, Graphs, Part, prepare
 from coface.data.labels import is_labelled
@@ -21,7 +22,7 @@ from coface.data.storage import read_json
 from coface.models.airtnn import AirTNNConfig
 from coface.models.custom import CustomConfig
 from coface.nn import Predictor, Problem
-from coface.training import loop, steps
+from coface.training import loop, metrics, steps
 from coface.training.checkpoints import load_weights
 from coface.training.experiment import Experiment
 from coface.training.folders import DESCRIPTION, describe
@@ -122,15 +123,23 @@ class Run:
         target = self.coding.target
         return read(data, label=target.column, task=target.task, graphs=graphs)
 
-    def score(self, data: Dataset, part: Part, known: NDArray) -> dict[str, float]:
-        """Score one part of coded data. ``known`` marks the labels that may serve as inputs."""
-        assert data.targets is not None
-        training, targets = self.experiment.training, data.targets
+    @torch.no_grad()
+    def outputs(self, data: Dataset, part: Part, known: NDArray) -> list[tuple[Tensor, NDArray]]:
+        """Return the outputs and the items of each batch in one part of coded data.
+
+        ``known`` marks the labels that may serve as inputs.
+        """
+        training, model = self.experiment.training, self.model.eval()
         if training.label_inputs:
             data = steps.showing_labels(data, known, self.coding.target.outputs)
         batches = data.batches(part, training.batch_size, training.batch_cells, self.device)
         with seeded(self.device, self.experiment.seed, loop.EVALUATION):
-            return steps.evaluate(self.model, batches, targets)
+            return [(steps.apply(model, batch), batch.items) for batch in batches]
+
+    def score(self, data: Dataset, part: Part, known: NDArray) -> dict[str, float]:
+        """Score those `outputs`."""
+        assert data.targets is not None
+        return metrics.scores(self.outputs(data, part, known), data.targets)
 
     def evaluate(self, data: Any) -> dict[str, Any]:
         """Score the model on labelled data.
@@ -178,18 +187,19 @@ class Run:
             coded.targets = target.encode(graphs) if labelled else np.full(len(coded.x), -1)
             coded = steps.showing_labels(coded, coded.targets >= 0, target.outputs)
         outputs = np.empty((len(coded.owners), target.outputs), np.float32)
-        outputs[order] = self._outputs(coded)
+        outputs[order] = self._predicted(coded)
         return Predictions.of(graphs, target, outputs, asked)
 
     @torch.no_grad()
-    def _outputs(self, data: Dataset) -> NDArray:
+    def _predicted(self, data: Dataset) -> NDArray:
         everything = part_of(np.ones(len(data.owners), bool), data.owners)
-        # On a noisy channel each complex goes alone with the same seed, so that its prediction
-        # repeats, whatever else the file holds.
-        size, cells = (1, None) if self.experiment.config.noisy else _PREDICTION_BATCH
-        self.model.eval()
+        model: Any = self.model.eval()
+        if isinstance(self.experiment.config, AirTNNConfig):
+            # Each batch has the same seed, so a prediction repeats whatever else the file holds.
+            model = copy.deepcopy(model)
+            model.backbone.channel = replace(model.backbone.channel, apart=True)
         outputs = [np.empty((0, self.coding.target.outputs), np.float32)]
-        for batch in data.batches(everything, size, cells, self.device):
+        for batch in data.batches(everything, *_PREDICTION_BATCH, self.device):
             with seeded(self.device, self.experiment.seed, loop.EVALUATION):
-                outputs.append(steps.apply(self.model, batch).cpu().numpy())
+                outputs.append(steps.apply(model, batch).cpu().numpy())
         return np.concatenate(outputs)

@@ -28,7 +28,7 @@ def apply(model: Predictor, batch: Batch) -> Tensor:
 def evaluate(model: Predictor, batches: Iterable[Batch], targets: NDArray) -> dict[str, float]:
     """Score the model in evaluation mode."""
     model.eval()
-    return metrics.scores([(apply(model, batch), targets[batch.items]) for batch in batches])
+    return metrics.scores([(apply(model, batch), batch.items) for batch in batches], targets)
 
 
 def showing_labels(data: Dataset, shown: NDArray, classes: int) -> Dataset:

@@ -1,5 +1,6 @@
 """Triton kernels of the products with one small matrix per graph and head."""
 
+import math
 from typing import Any
 
 import triton
@@ -7,7 +8,8 @@ import triton.language as tl
 from torch import Tensor
 
 from coface.ops.blocks import BlockKernels
-from coface.ops.gpu.tiles import add_to, extent, launch, padded, precision, read, span, write
+from coface.ops.gpu.tiles import add_to, extent, launch, precision, read, span, write
+from coface.ops.jit.launch import padded
 from coface.ops.segments import Segments
 
 _ROWS = 32
@@ -90,7 +92,7 @@ def _gram(a: Tensor, b: Tensor, segments: Segments) -> Tensor:
     out, tile = a.new_zeros(len(segments), heads, depth, width), _tile(depth, width)
     tensors = segments.offsets, a.contiguous(), b.contiguous(), out
     tiles = -(-depth // tile["DEEP"]) * -(-width // tile["WIDE"])
-    shares = padded(segments.members.mean_count / (4 * _ROWS), 1, 128)
+    shares = padded(math.ceil(segments.members.mean_count / (4 * _ROWS)), 1, 128)
     launch(_add_grams, (len(out) * heads, tiles, shares), *tensors, heads, depth, width, **tile)
     return out
 

@@ -10,7 +10,8 @@ from torch import Tensor
 from coface.ops.backends import Function, first_order
 from coface.ops.classes import class_update
 from coface.ops.gpu.shifts import product
-from coface.ops.gpu.tiles import add_to, launch, padded, precision, read, relu, span, write
+from coface.ops.gpu.tiles import add_to, launch, precision, read, relu, span, write
+from coface.ops.jit.launch import padded
 from coface.ops.segments import Segments
 
 #: A tile holds the whole weights. Wider layers are efficient in plain PyTorch.

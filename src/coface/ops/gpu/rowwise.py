@@ -1,6 +1,7 @@
 """Write the forward and backward Triton kernels of a row-wise formula."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,10 +10,11 @@ from torch import Tensor
 from coface.ops import draws
 from coface.ops.backends import Function, first_order
 from coface.ops.gpu.symbols import FLOAT, WORD, Symbol, as_triton
-from coface.ops.gpu.tiles import TILE, launch, padded
-from coface.ops.jit.fusion import Slot
+from coface.ops.gpu.tiles import TILE, launch
+from coface.ops.jit.fusion import Fusion, Slot, as_tuple
+from coface.ops.jit.launch import padded
 from coface.ops.jit.rows import Row, gradients
-from coface.ops.rowwise import Take, describe, evaluate, wide_outputs
+from coface.ops.rowwise import describe, evaluate
 
 #: A tile holds whole rows.
 _WIDEST = 4096
@@ -67,16 +69,14 @@ def _read(slot: Slot, arrays: _Arrays) -> tuple[Symbol, Symbol]:
 
 
 @functools.cache
-def _kernel(
-    formula: Callable[..., Any], slots: tuple[Slot, ...], wanted: tuple[bool, ...] | None
-) -> Any:
-    """Mirror `coface.ops.jit.fusion.formula_kernel`. An index comes before its array."""
+def _kernel(fused: Fusion, wanted: tuple[bool, ...] | None) -> Any:
+    """Mirror `Fusion.run`. An index comes before its array."""
+    formula, slots = fused.formula, fused.slots
     arrays: Any = _Arrays()
     read: Any = [_read(slot, arrays) for slot in slots]
     mask: Any = _IN_WIDTH
     inputs = [Row(value, mask) for value, _ in read]
-    result = formula(*inputs)
-    outputs = result if isinstance(result, tuple) else (result,)
+    outputs = as_tuple(formula(*inputs))
     if wanted is None:
         statements = [arrays.store(output.value) for output in outputs]
     else:
@@ -94,25 +94,26 @@ def _kernel(
 
 
 def _run(call: Any, wanted: Any, tensors: Sequence[Tensor], others: Sequence[Tensor]) -> None:
-    formula, slots, args, rows, like = call
+    (fused, indices, rows), like = call, tensors[0]
     arrays: list[Any] = []
-    for arg, x in zip([*args, *others], [*tensors, *others], strict=True):
+    remaining = iter(indices)
+    for slot, x in itertools.zip_longest(fused.slots, [*tensors, *others]):
         x = x if x.stride(-1) == 1 or x.shape[-1] == 1 else x.contiguous()
-        arrays += [arg.index.array, 1] if isinstance(arg, Take) else []
+        arrays += [next(remaining), 1] if slot and slot.source == "taken" else []
         arrays += [x.to(like.device), x.stride(0) * (x.ndim == 2)]
     wide = padded(like.shape[1])
     tall = min(128, max(1, TILE // 2 // wide))
-    kernel = _kernel(formula, slots, wanted)
-    launch(kernel, (-(-rows // tall),), rows, like.shape[1], *arrays, ROWS=tall, WIDE=wide)
+    grid = (-(-rows // tall),)
+    launch(_kernel(fused, wanted), grid, rows, like.shape[1], *arrays, ROWS=tall, WIDE=wide)
 
 
 class _Fused(Function):
     @staticmethod
     def forward(ctx: Any, call: Any, *tensors: Tensor) -> Any:
-        formula, slots, _, rows, like = ctx.call = call
+        fused, _, rows = ctx.call = call
         ctx.save_for_backward(*tensors)
-        widths = (like.shape[1] if wide else 1 for wide in wide_outputs(formula, slots))
-        outputs = [like.new_empty(rows, width) for width in widths]
+        like = tensors[0]
+        outputs = [like.new_empty(rows, like.shape[1] if wide else 1) for wide in fused.wide]
         _run(call, None, tensors, outputs)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
@@ -120,7 +121,7 @@ class _Fused(Function):
     @first_order
     def backward(ctx: Any, *incoming: Tensor) -> Any:
         tensors, wanted = ctx.saved_tensors, ctx.needs_input_grad[1:]
-        needed = [(s, x) for s, x, w in zip(ctx.call[1], tensors, wanted, strict=True) if w]
+        needed = [(s, x) for s, x, w in zip(ctx.call[0].slots, tensors, wanted, strict=True) if w]
         # One launch clears all the sums. Each starts at a multiple of 16 bytes.
         sizes = [-(-x.numel() // 4) * 4 for slot, x in needed if slot.source != "own"]
         sums = iter(incoming[0].new_zeros(sum(sizes)).split(sizes) if sizes else ())
@@ -137,5 +138,5 @@ class _Fused(Function):
 def _(like: Tensor, formula: Callable[..., Any], rows: int, args: tuple[Any, ...]) -> Any:
     if like.shape[1] > _WIDEST:
         return evaluate.plain(like, formula, rows, args)
-    slots, tensors = zip(*(describe(arg, like, rows) for arg in args), strict=True)
-    return _Fused.apply((formula, slots, args, rows, like), *tensors)
+    fused, tensors, indices = describe(like, formula, rows, args)
+    return _Fused.apply((fused, indices, rows), *tensors)

@@ -77,6 +77,7 @@ def _walk(
     back: tl.constexpr,
     scale: tl.tensor,
     seed: tl.tensor,
+    origins: tl.tensor,
     x: tl.tensor,
     out: tl.tensor,
     count: tl.tensor,
@@ -92,6 +93,7 @@ def _walk(
         first, paths = rows, inside.to(tl.int32)
     else:
         first, paths = extent(outer_ptr, rows, inside)
+    origin = 0 if origins is None else tl.load(origins + rows, inside, 0)[:, None]
     terms = tl.zeros((ROWS, LINKS, WIDE), tl.float32)
     for path in range(0, tl.max(paths)):
         if outer_ptr is None:
@@ -104,21 +106,24 @@ def _walk(
             entries, exist, other = neighbours(index, start, length, step, LINKS)
             if hollow:
                 exist = exist & (other != own)
-            gains = _gains(seed, other, own) if back else _gains(seed, own, other)
+            here, there = own - origin, other - origin
+            gains = _gains(seed, there, here) if back else _gains(seed, here, there)
             strength = factor[:, None] * gains * tl.load(weight + entries, exist, 0.0)
             terms += strength[:, :, None] * read(x, other, exist, columns, width)
     write(out, rows, inside, columns, width, scale * tl.sum(terms, 1))
 
 
-def _transmit(x: Tensor, operator: Operator, scale: float, seed: Tensor, back: bool) -> Tensor:
+def _transmit(
+    x: Tensor, operator: Operator, back: bool, scale: float, seed: Tensor, apart: Any
+) -> Tensor:
     out, hollow = x.new_empty(operator.shape[0], x.shape[1]), False
     outer: Any = None, None, None
     if isinstance(operator, Product):
         outer = operator.outer.ptr, operator.outer.index, operator.outer.weight
         hollow, operator = operator.diagonal is not None, operator.inner
     arrays, tile = (operator.ptr, operator.index, operator.weight), link_tile(operator, x.shape[1])
-    options = hollow, back, float(scale)
-    over_links(_walk, tile, out, *outer, *arrays, *options, seed, x.contiguous())
+    channel = hollow, back, float(scale), seed, None if apart is None else apart.origins.array
+    over_links(_walk, tile, out, *outer, *arrays, *channel, x.contiguous())
     return out
 
 
@@ -128,5 +133,5 @@ def _(x: Tensor, operator: Operator) -> Tensor:
 
 
 @faded_shift.kernel("triton")
-def _(x: Tensor, operator: Operator, scale: float, seed: Tensor) -> Tensor:
-    return FadedShift.apply(_transmit, x, operator, scale, seed.to(x.device), False)
+def _(x: Tensor, operator: Operator, scale: float, seed: Tensor, apart: Any = None) -> Tensor:
+    return FadedShift.apply(_transmit, x, operator, False, scale, seed.to(x.device), apart)

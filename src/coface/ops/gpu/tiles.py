@@ -9,6 +9,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from coface.ops.jit.launch import padded
 from coface.ops.sparse import Sparse
 from coface.ops.windows import resident
 
@@ -30,11 +31,6 @@ def launch(kernel: Any, grid: tuple[int, ...], *args: Any, **constants: Any) -> 
         moved = [resident(arg, device) if isinstance(arg, np.ndarray) else arg for arg in args]
         with torch.cuda.device(device.index if device.type == "cuda" else -1):
             kernel[grid](*moved, **constants)
-
-
-def padded(size: float, least: int = 1, most: int = 2**20) -> int:
-    """Round up to a power of two between ``least`` and ``most``."""
-    return min(most, max(least, 1 << max(math.ceil(size) - 1, 0).bit_length()))
 
 
 def precision() -> str:

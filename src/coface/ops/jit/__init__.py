@@ -1,10 +1,12 @@
 """The machinery under the kernels: traced formulas, SIMD vectors for Numba, threads, a cache."""
 
-from coface.ops.jit.launch import Kernel, compiled, helper, lanes_for, parts_for, share
+from coface.ops.jit.launch import Kernel, Narrow, compiled, helper, lanes_for
+from coface.ops.jit.threads import partial_sums, parts_for, share, share_entries, summed
 from coface.ops.jit.vectors import doubled, entry, exp, gate, load, maximum, store, total, zeros
 
 __all__ = [
     "Kernel",
+    "Narrow",
     "compiled",
     "doubled",
     "entry",
@@ -14,9 +16,12 @@ __all__ = [
     "lanes_for",
     "load",
     "maximum",
+    "partial_sums",
     "parts_for",
     "share",
+    "share_entries",
     "store",
+    "summed",
     "total",
     "zeros",
 ]

@@ -1,19 +1,24 @@
 """Generate the forward and backward kernels of a row-wise formula."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
+import torch
 import xxhash
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from coface.ops import draws
-from coface.ops.jit.launch import Kernel, share
+from coface.ops.jit.launch import Emitted, Kernel, lanes_for
 from coface.ops.jit.rows import Row, gradients
-from coface.ops.jit.values import INT32, Memory, Value
-from coface.ops.jit.vectors import literal
+from coface.ops.jit.tiles import Tile
+from coface.ops.jit.values import FLOAT32, INT32, Memory, Value, counting, longest_vector
+
+#: The longest row that a kernel holds as one vector.
+WIDEST = 512
+#: The lanes of a piece of a row.
+_PIECE = 64
+#: None for the formula itself; for its gradients, which arguments need one.
+Wanted = tuple[bool, ...] | None
 
 
 class Slot(NamedTuple):
@@ -31,15 +36,18 @@ class _Recipe:
     That identifies a formula by its arithmetic and its constants, wherever they were written.
     """
 
-    def __init__(self, *steps: Any) -> None:
-        self.digest = xxhash.xxh3_128_hexdigest(repr(steps).encode())
+    def __init__(self, name: str, *operands: Any, **options: Any) -> None:
+        self.digest = xxhash.xxh3_128_hexdigest(repr((name, operands, options)).encode())
+        self.reduces: bool = name in ("sum", "mean", "softmax", "log_softmax") or any(
+            getattr(operand, "reduces", False) for operand in operands
+        )
 
     def __repr__(self) -> str:
         return self.digest
 
 
 def _recording(name: str) -> Callable[..., _Recipe]:
-    return lambda *args, **options: _Recipe(name, args, options)
+    return lambda *args, **options: _Recipe(name, *args, **options)
 
 
 for _name, _method in vars(Row).items():
@@ -47,68 +55,136 @@ for _name, _method in vars(Row).items():
         setattr(_Recipe, _name, _recording(_name))
 
 
-def _read(
-    slot: Slot, arrays: Iterator[Memory], row: Value, element: Any, lanes: int
-) -> tuple[Value, Value]:
-    """Return one argument's value, and the row of its array that it came from."""
-    array = next(arrays)
-    if slot.source in ("uniform", "normal"):
-        columns = row.constant(0).count_up(lanes)
-        bits = draws.bits(array.load([0]), array.load([1]), row.to(INT32), columns)
-        return getattr(draws, slot.source)(bits, element), row
-    if slot.source == "taken":
-        row = next(arrays).load([row]).to(row.element)
-    elif slot.source == "shared":
-        row = row.constant(0)
-    return array.load([row, 0], lanes * slot.wide), row
+def as_tuple(result: Any) -> tuple[Any, ...]:
+    """Return a formula's outputs."""
+    return result if isinstance(result, tuple) else (result,)
 
 
-@functools.cache
-def formula_kernel(
-    formula: Callable[..., Any], slots: tuple[Slot, ...], wanted: tuple[bool, ...] | None
-) -> Kernel:
-    """Return the kernel that evaluates ``formula`` or, given ``wanted``, its gradients.
+class _Step(NamedTuple):
+    """One turn of a kernel's loop: ``lanes`` columns of a few rows."""
 
-    It takes the number of rows, the width, each slot's array (and index, if it has one), and then
-    the outputs. The gradient kernel takes the outputs' gradients there, followed by one array per
-    wanted gradient. Gradients of shared and taken rows add up in ``[parts, rows, width]`` arrays.
+    part: Value
+    #: Past the thread's last row, that row stands in. ``fresh`` is false there.
+    rows: list[Value]
+    fresh: list[Value]
+    column: Value
+    lanes: int
+
+    def columns(self) -> Tile:
+        return Tile.join([self.column.count_up(self.lanes)] * len(self.rows))
+
+    def places(self, slot: Slot, arrays: Iterator[Memory]) -> list[list[Any]]:
+        """Return where each row lies in an argument's array, after reading any index."""
+        column = self.column if slot.wide else 0
+        if slot.source == "shared":
+            return [[column]] * len(self.rows)
+        if slot.source == "own":
+            return [[row, column] for row in self.rows]
+        index = next(arrays)
+        return [[index.load([row]).to(row.element), column] for row in self.rows]
+
+    def load(self, array: Memory, places: list[list[Any]], wide: bool) -> Tile:
+        return Tile.join([array.load(place, self.lanes * wide) for place in places])
+
+    def read(self, slot: Slot, arrays: Iterator[Memory], element: Any) -> tuple[Value, Any]:
+        """Return one argument's value, and its places."""
+        array = next(arrays)
+        if slot.source in ("uniform", "normal"):
+            rows = Tile.join(self.rows).to(INT32)
+            bits = draws.bits(array.load([0]), array.load([1]), rows, self.columns())
+            return getattr(draws, slot.source)(bits, element), None
+        places = self.places(slot, arrays)
+        return self.load(array, places, slot.wide), places
+
+    def write(self, array: Memory, tile: Any) -> None:
+        for row, value in zip(self.rows, tile.split(), strict=True):
+            array.store([row, self.column if value.lanes else 0], value)
+
+    def write_gradient(self, slot: Slot, array: Memory, places: Any, gradient: Any) -> None:
+        if slot.source == "own":
+            if not slot.wide:  # Earlier columns have left their share.
+                gradient += self.load(array, places, False).where(self.column > 0, 0.0)
+            self.write(array, gradient)
+            return
+        pairs = zip(gradient.split(), self.fresh, strict=True)
+        terms = [term.where(fresh, 0.0) for term, fresh in pairs]
+        if slot.source == "shared":
+            terms = [sum(terms[1:], terms[0])]
+        for place, term in zip(places, terms, strict=False):
+            array.store([self.part, *place], array.load([self.part, *place], term.lanes) + term)
+
+
+class Fusion:
+    """A formula, and how each of its arguments is read. `fusion` returns each one once.
+
+    Attributes
+    ----------
+    wide : tuple of bool
+        For each output, whether it has the full width or one column.
+    whole_rows : bool
+        Whether a kernel has to hold a row at once. If not, it goes through it piece by piece.
     """
 
-    def one_row(part: Value, row: Value, width: Value, lanes: int, memory: list[Memory]) -> None:
-        arrays, mask = iter(memory), width.constant(0).count_up(lanes) < width
-        read = [_read(slot, arrays, row, memory[-1].element, lanes) for slot in slots]
+    def __init__(self, formula: Callable[..., Any], slots: tuple[Slot, ...]) -> None:
+        self.formula, self.slots = formula, slots
+        sample = formula(*(torch.ones(1, 1 + slot.wide) for slot in slots))
+        self.wide = tuple(y.shape[1] == 2 for y in as_tuple(sample))
+        self._recipe = as_tuple(formula(*(_Recipe(f"argument {n}") for n in range(len(slots)))))
+        self.whole_rows = not all(self.wide) or any(y.reduces for y in self._recipe)
+        self._kernels: dict[Any, Kernel] = {}
+
+    def run(self, parts: int, wanted: Wanted, rows: int, width: int, *arrays: Any) -> None:
+        """Evaluate the formula or, given ``wanted``, its gradients.
+
+        ``arrays`` holds each slot's array (and index, if it has one), and then the outputs. For
+        gradients it holds the outputs' gradients there, followed by one array per wanted gradient.
+        Those of shared and taken rows add up, in arrays with a first axis for the ``parts``.
+        """
+        exact = self.whole_rows or width <= _PIECE
+        if (kernel := self._kernels.get((wanted, exact))) is None:
+            kernel = self._kernels[wanted, exact] = self._kernel(wanted, exact)
+        kernel(parts, width if exact else _PIECE, rows, width, *arrays)
+
+    def _tile_rows(self, lanes: int, element: Any) -> int:
+        """Return how many rows to take at once. Float64 is there for exactness, and takes one."""
+        room = longest_vector() // (2 if self.whole_rows else 8)
+        return max(1, min(8, room // lanes_for(lanes, WIDEST))) if element == FLOAT32 else 1
+
+    def _emit(self, step: _Step, width: Value, memory: Sequence[Memory], wanted: Wanted) -> None:
+        arrays, mask = iter(memory), step.columns() < width
+        read = [step.read(slot, arrays, memory[-1].element) for slot in self.slots]
         inputs = [Row(value, mask) for value, _ in read]
-        result = formula(*inputs)
-        outputs = result if isinstance(result, tuple) else (result,)
+        outputs = as_tuple(self.formula(*inputs))
         if wanted is None:
             for output in outputs:
-                next(arrays).store([row, 0], output.value)
+                step.write(next(arrays), output.value)
             return
-        seeds = [(output, next(arrays).load([row, 0], output.value.lanes)) for output in outputs]
-        found = gradients(seeds, inputs)
-        for slot, (_, origin), gradient, needed in zip(slots, read, found, wanted, strict=True):
-            if needed and slot.source == "own":
-                next(arrays).store([row, 0], gradient)
-            elif needed:
-                sums, place = next(arrays), (part, origin, 0)
-                sums.store(place, sums.load(place, gradient.lanes) + gradient)
+        seeds = [step.read(Slot("own", wide), arrays, None)[0] for wide in self.wide]
+        found = gradients(list(zip(outputs, seeds, strict=True)), inputs)
+        for slot, (_, places), gradient, needed in zip(
+            self.slots, read, found, wanted, strict=True
+        ):
+            if needed:
+                step.write_gradient(slot, next(arrays), places, gradient)
 
-    @intrinsic(prefer_literal=True)
-    def step(context: Any, part: Any, row: Any, width: Any, lanes: Any, arrays: Any) -> Any:
-        count = literal(lanes)
+    def _kernel(self, wanted: Wanted, exact: bool) -> Kernel:
+        """Return the kernel whose vectors are ``exact`` rows, or else pieces of longer ones."""
 
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            raws = cgutils.unpack_tuple(builder, args[-1])
-            memory = [Memory(context, builder, *pair) for pair in zip(arrays, raws, strict=True)]
-            part, row, width = (Value(builder, raw) for raw in args[:3])
-            one_row(part, row, width, count, memory)
-            return context.get_dummy_value()
+        def fused(
+            part: Value, parts: Value, lanes: int, count: Value, width: Value, *memory: Memory
+        ) -> None:
+            tall, zero = self._tile_rows(lanes, memory[-1].element), count.constant(0)
+            start, stop = (count * share // parts for share in (part, part + 1))
+            width = width.constant(lanes) if exact else width
+            for array in memory:
+                array.fitting = exact
+            with counting(start, stop, tall) as first, counting(zero, width, lanes) as column:
+                rows = [(first + n).minimum(stop - 1) for n in range(tall)]
+                fresh = [first + n < stop for n in range(tall)]
+                step = _Step(part, rows, fresh, zero if exact else column, lanes)
+                self._emit(step, width, memory, wanted)
 
-        return types.none(types.intp, types.intp, types.intp, lanes, arrays), generate
+        return Emitted(fused, f"{self._recipe} {self.slots} {wanted} {exact}")
 
-    def fused(part: int, parts: int, lanes: int, rows: int, width: int, *arrays: Any) -> None:
-        for row in share(rows, part, parts):
-            step(part, row, width, lanes, arrays)
 
-    recipe = formula(*(_Recipe(f"argument {number}") for number in range(len(slots))))
-    return Kernel(fused, f"{recipe} {slots} {wanted}")
+fusion = functools.cache(Fusion)

@@ -7,18 +7,23 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
-from typing import Any
+from typing import Annotated, Any
 
 import numba
-import numpy as np
 import torch
 import xxhash
 from numba import prange, types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
+from torch import Tensor
 
-#: Below this many multiply-adds, waking other threads costs more than it saves.
-_WORTH_THREADS = 100_000
+from coface.ops.jit.values import traced
+
+#: Marks a kernel's argument whose rows are often short. The kernel is compiled for each length up
+#: to `_NARROW`, which unrolls the loops along a row and removes their masks.
+Narrow = Annotated[NDArray, "narrow"]
+_NARROW = 256
 _pool = threading.local()
 
 
@@ -34,25 +39,18 @@ def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only other compiled functions call, and that allocates nothing."""
     # Without the runtime, taking a view of an array costs no atomic reference count.
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return numba.njit(error_model="numpy", **options)(function)
+    return numba.njit(error_model="numpy", forceinline=True, **options)(function)
 
 
-@helper
-def share(count: int, part: int, parts: int) -> range:
-    """Return the items, of ``count`` in all, that one of ``parts`` threads works on."""
-    return range(count * part // parts, count * (part + 1) // parts)
+def padded(size: int, least: int = 1, most: int = 2**20) -> int:
+    """Round up to a power of two between ``least`` and ``most``."""
+    return min(most, max(least, 1 << max(size - 1, 0).bit_length()))
 
 
-def parts_for(work: int) -> int:
-    """Return how many threads to use for about ``work`` multiply-adds."""
-    if work < _WORTH_THREADS:
-        return 1
-    return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
-
-
+@functools.cache
 def lanes_for(width: int, most: int = 64) -> int:
-    """Return the vector length, a power of two from 8 to ``most``, for rows of ``width``."""
-    return min(most, max(8, 1 << (width - 1).bit_length()))
+    """Return the vector length for rows of ``width``."""
+    return padded(width, 8, most)
 
 
 @functools.cache
@@ -71,38 +69,32 @@ def _use_threads(count: int) -> None:
         _pool.threads = count
 
 
-@intrinsic(prefer_literal=True)
-def _call(context: Any, body: Any, part: Any, parts: Any, lanes: Any, args: Any) -> Any:
-    """Call ``body(part, parts, lanes, *args)``. Written so, Numba forgets that lanes is fixed."""
-    inner = body.get_call_type(context, (types.intp, types.intp, lanes, *args), {})
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        flat = [*values[1:4], *cgutils.unpack_tuple(builder, values[4])]
-        if isinstance(inner.args[-1], types.BaseTuple):  # The body ends in a starred argument.
-            named = len(inner.args) - 1
-            flat[named:] = [context.make_tuple(builder, inner.args[-1], flat[named:])]
-        context.get_function(body, inner)(builder, flat)
-        return context.get_dummy_value()
-
-    return types.none(body, types.intp, types.intp, lanes, args), generate
-
-
-# `Kernel` copies `_run` with these two globals replaced, which makes them compile-time constants.
-_BODY: Any = None
-_LANES = 0
+# `Kernel` copies `_run` with this global replaced, which makes it a compile-time constant.
+_CALL: Any = None
 
 
 def _run(parts: int, args: tuple[Any, ...]) -> None:
     for part in prange(parts):
-        _call(_BODY, part, parts, _LANES, args)
+        _CALL(part, parts, args)
 
 
-def as_array(arg: Any) -> Any:
-    """View a tensor as an array whose rows are adjacent in memory; pass anything else on."""
-    if type(arg) is np.ndarray or not isinstance(arg, torch.Tensor):
-        return arg
-    array = arg.numpy()
-    return array if array.strides[-1] == array.itemsize else arg.contiguous().numpy()
+def as_array(x: Tensor) -> NDArray:
+    """View a tensor as an array in which the entries of a row are adjacent."""
+    array = x.numpy()
+    return array if array.strides[-1] == array.itemsize else x.contiguous().numpy()
+
+
+def _row_layout(array: NDArray) -> tuple[int, ...]:
+    return (length, array.strides[-2]) if (length := array.shape[-1]) <= _NARROW else ()
+
+
+def _with_layout(context: Any, builder: Any, kind: Any, raw: Any, length: int, stride: int) -> Any:
+    """Return the same array, with constants for the length and the stride of its rows."""
+    array, last = context.make_array(kind)(context, builder, raw), kind.ndim - 1
+    array.shape = builder.insert_value(array.shape, cgutils.intp_t(length), last)
+    for axis, step in ((last - 1, stride), (last, kind.dtype.bitwidth // 8)):
+        array.strides = builder.insert_value(array.strides, cgutils.intp_t(step), axis)
+    return array._getvalue()
 
 
 def _general(arg: Any) -> Any:
@@ -126,29 +118,68 @@ class Kernel:
     """
 
     def __init__(self, body: Callable[..., None], variant: str = "") -> None:
-        self._body, self._variant = helper(body), variant
-        self._versions: dict[tuple[int, bool, Any, int], Any] = {}
+        self._body, self._variant = body, variant
+        hints = [hint for name, hint in body.__annotations__.items() if name != "return"]
+        self._narrow = [place for place, hint in enumerate(hints[3:]) if hint is Narrow]
+        self._versions: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, parts: int, lanes: int, *args: Any) -> None:
         """Run the body on ``parts`` threads."""
-        arrays = tuple([as_array(arg) for arg in args])
-        key = (lanes, parts > 1, arrays[-1].dtype, len(arrays))
+        arrays = tuple([as_array(arg) if isinstance(arg, Tensor) else arg for arg in args])
+        key: Any = (lanes, parts > 1, arrays[-1].dtype, len(arrays))
+        for place in self._narrow:
+            key += (_row_layout(arrays[place]),)
         if parts > 1:
             _use_threads(parts)
-        if key not in self._versions:
-            self._versions[key] = self._compile(lanes, parts > 1, arrays)
-        self._versions[key](parts, arrays)
+        if (version := self._versions.get(key)) is None:
+            version = self._versions[key] = self._compile(lanes, parts > 1, arrays)
+        version(parts, arrays)
 
     def _compile(self, lanes: int, parallel: bool, arrays: tuple[Any, ...]) -> Any:
         signature = (types.intp, types.Tuple([_general(array) for array in arrays]))
-        run = FunctionType(_run.__code__, {**globals(), "_BODY": self._body, "_LANES": lanes})
+        layouts = {n: layout for n in self._narrow if (layout := _row_layout(arrays[n]))}
+
+        def generate(context: Any, builder: Any, called: Any, values: Any) -> Any:
+            kinds, given = called.args[2], cgutils.unpack_tuple(builder, values[2])
+            for n, layout in layouts.items():
+                given[n] = _with_layout(context, builder, kinds[n], given[n], *layout)
+            self._lower(context, builder, lanes, kinds, [*values[:2], *given])
+            return context.get_dummy_value()
+
+        @intrinsic
+        def call(context: Any, part: Any, parts: Any, args: Any) -> Any:
+            return types.none(types.intp, types.intp, args), generate
+
+        run = FunctionType(_run.__code__, {**globals(), "_CALL": call})
         # Numba names cache files after the function. With one version per file, processes that
         # compile at the same time cannot mix up its index.
-        source = _source_digest(inspect.getfile(self._body.py_func))
-        version = f"{source} {self._variant} {lanes} {parallel}"
+        source = _source_digest(inspect.getfile(self._body))
+        version = f"{source} {self._variant} {lanes} {parallel} {layouts}"
         digest = xxhash.xxh64_hexdigest(f"{version} {signature}".encode())
         run.__qualname__ = f"{self._body.__name__}_{digest}"
-        dispatcher = compiled(run, parallel=parallel)
+        dispatcher = compiled(run, parallel=parallel, no_cfunc_wrapper=True)
         dispatcher.compile(signature)
         dispatcher.disable_compile()
         return dispatcher
+
+    @functools.cached_property
+    def _helper(self) -> Any:
+        return helper(self._body)
+
+    def _lower(self, context: Any, builder: Any, lanes: int, kinds: Any, values: list[Any]) -> None:
+        """Emit a call of the body. In Numba code, ``lanes`` would cease to be a constant."""
+        body, typed = types.Dispatcher(self._helper), (types.intp, types.intp, types.literal(lanes))
+        inner = body.get_call_type(context.typing_context, (*typed, *kinds), {})
+        values.insert(2, cgutils.intp_t(lanes))
+        if isinstance(inner.args[-1], types.BaseTuple):  # The body ends in a starred argument.
+            named = len(inner.args) - 1
+            values[named:] = [context.make_tuple(builder, inner.args[-1], values[named:])]
+        context.get_function(body, inner)(builder, values)
+
+
+class Emitted(Kernel):
+    """A `Kernel` whose body runs once, on `Value` and `Memory` objects, and so writes its code."""
+
+    def _lower(self, context: Any, builder: Any, lanes: int, kinds: Any, values: list[Any]) -> None:
+        part, parts, *args = traced(context, builder, (types.intp, types.intp, *kinds), values)
+        self._body(part, parts, lanes, *args)

@@ -4,60 +4,63 @@ At the widths of graph networks these are twice as fast as the BLAS in torch's w
 processors, and they add the bias and apply ReLU while a row is still in registers.
 """
 
-import functools
+from typing import Any
 
 import numpy as np
-from llvmlite import binding
-from numba import config
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from coface.ops.jit.launch import Kernel, helper, lanes_for, share
-from coface.ops.jit.vectors import entry, load, maximum, store
+from coface.ops.jit.launch import Kernel, Narrow, lanes_for
+from coface.ops.jit.threads import share
+from coface.ops.jit.values import FLOAT32, Memory, Value, counting, longest_vector
+from coface.ops.jit.vectors import emit, gate, literal, load, store
 
 #: Rows per block: a block of the tall matrix stays in cache while the small one passes over it.
 _BLOCK = 96
 
 
-@functools.cache
 def product_lanes(width: int, itemsize: int) -> int:
-    """Return the longest vector of which six fit in registers, with room to spare."""
-    features = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
-    return lanes_for(width, (256 if "+avx512f" in features else 64) // itemsize)
+    """Return the vector length for a product with ``width`` columns."""
+    return lanes_for(width, longest_vector() // itemsize)
 
 
-@helper
-def _factor(a: NDArray, transposed: bool, i: int, k: int) -> float:
-    return entry(a, k, i) if transposed else entry(a, i, k)
-
-
-@helper
-def add_product(
-    lanes: int, a: NDArray, transposed: bool, b: NDArray, start: NDArray, floor: float, out: NDArray
+def _emit_product(
+    lanes: int, a: Memory, transposed: bool, b: Memory, start: Memory, floor: Value, out: Memory
 ) -> None:
-    """Set ``out = maximum(start + a @ b, floor)``, or with ``a.T``, six rows at a time."""
-    last = len(out) - 1
-    for column in range(0, b.shape[1], lanes):
-        for i0 in range(0, len(out), 6):
-            # Past the end the last row is computed again, which needs no second loop.
-            i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
-            i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
-            y0, y1 = load(start, i0, column, lanes), load(start, i1, column, lanes)
-            y2, y3 = load(start, i2, column, lanes), load(start, i3, column, lanes)
-            y4, y5 = load(start, i4, column, lanes), load(start, i5, column, lanes)
-            for k in range(len(b)):
-                row = load(b, k, column, lanes)
-                y0 += _factor(a, transposed, i0, k) * row
-                y1 += _factor(a, transposed, i1, k) * row
-                y2 += _factor(a, transposed, i2, k) * row
-                y3 += _factor(a, transposed, i3, k) * row
-                y4 += _factor(a, transposed, i4, k) * row
-                y5 += _factor(a, transposed, i5, k) * row
-            store(out, i0, column, maximum(y0, floor))
-            store(out, i1, column, maximum(y1, floor))
-            store(out, i2, column, maximum(y2, floor))
-            store(out, i3, column, maximum(y3, floor))
-            store(out, i4, column, maximum(y4, floor))
-            store(out, i5, column, maximum(y5, floor))
+    builder, (count, width) = out.builder, out.shape
+    # Eight sums keep both multipliers busy. Of the longest vectors only six fit in registers.
+    tall = 6 if lanes * (4 if out.element == FLOAT32 else 8) >= longest_vector() else 8
+
+    def tile(rows: list[Value], column: Value) -> None:
+        firsts = [start.load((row, column), lanes).raw for row in rows]
+        sums = [cgutils.alloca_once_value(builder, first) for first in firsts]
+        with counting(count.constant(0), a.shape[0 if transposed else 1], 1) as k:
+            line = b.load((k, column), lanes)
+            for row, total in zip(rows, sums, strict=True):
+                term = a.load((k, row) if transposed else (row, k)) * line
+                builder.store((Value(builder, builder.load(total)) + term).raw, total)
+        for row, total in zip(rows, sums, strict=True):
+            out.store((row, column), Value(builder, builder.load(total)).maximum(floor))
+
+    rest = count // tall * tall
+    with counting(count.constant(0), width, lanes) as column:
+        with counting(count.constant(0), rest, tall) as first:
+            tile([first + n for n in range(tall)], column)
+        with builder.if_then((rest < count).raw):  # The last row stands in for the missing ones.
+            tile([(rest + n).minimum(count - 1) for n in range(tall - 1)], column)
+
+
+@intrinsic(prefer_literal=True)
+def add_product(
+    context: Any, lanes: Any, a: Any, transposed: Any, b: Any, start: Any, floor: Any, out: Any
+) -> Any:
+    """Set ``out = maximum(start + a @ b, floor)``, or with ``a.T``, a few rows at a time."""
+    count, turned = literal(lanes), literal(transposed)
+    return types.none(lanes, a, transposed, b, start, types.float64, out), emit(
+        lambda _, a, __, *others: _emit_product(count, a, bool(turned), *others)
+    )
 
 
 @Kernel
@@ -92,14 +95,31 @@ def block_products(
 
 @Kernel
 def block_grams(
-    part: int, parts: int, lanes: int, count: int, total: int, out: NDArray, *blocks: NDArray
+    part: int,
+    parts: int,
+    lanes: int,
+    count: int,
+    others: int,
+    gated: bool,
+    out: NDArray,
+    *blocks: NDArray,
 ) -> None:
-    """Add ``hstack([*blocks[:count], ones]).T @ hstack(blocks[count:total])`` to ``out[part]``."""
+    """Add ``hstack([*blocks[:count], ones]).T @ hstack(the next blocks)`` to ``out[part]``.
+
+    If ``gated``, these ``others`` are first filled in: each with a gradient, where a ReLU's result
+    is positive. The gradients come after them, and then the results.
+    """
     mine, sums = share(len(blocks[0]), part, parts), out[part]
     for first in range(mine.start, mine.stop, _BLOCK):
         rows, left = slice(first, min(first + _BLOCK, mine.stop)), 0
-        for j in range(count, total):
+        for j in range(count, count + others):
             b, depth = blocks[j][rows], 0
+            if gated:
+                gradient, result = blocks[j + others][rows], blocks[j + 2 * others][rows]
+                for row in range(len(b)):
+                    for column in range(0, b.shape[1], lanes):
+                        incoming = load(gradient, row, column, lanes)
+                        store(b, row, column, gate(load(result, row, column, lanes), incoming))
             target, left = sums[:, left : left + b.shape[1]], left + b.shape[1]
             for i in range(count):
                 a = blocks[i][rows]
@@ -118,10 +138,10 @@ def rows_times(
     parts: int,
     lanes: int,
     offsets: NDArray,
-    a: NDArray,
-    b: NDArray,
-    zeros: NDArray,
-    out: NDArray,
+    a: Narrow,
+    b: Narrow,
+    zeros: Narrow,
+    out: Narrow,
 ) -> None:
     """Set ``out[i, h] = a[i, h] @ b[segment of i, h]``."""
     mine = share(len(a), part, parts)
@@ -135,7 +155,7 @@ def rows_times(
 
 @Kernel
 def add_grams(
-    part: int, parts: int, lanes: int, offsets: NDArray, a: NDArray, b: NDArray, out: NDArray
+    part: int, parts: int, lanes: int, offsets: NDArray, a: Narrow, b: Narrow, out: Narrow
 ) -> None:
     """Add ``outer(a[i, h], b[i, h])`` to ``out[part + segment of i, h]``.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from coface.ops.jit.values import Value
 
@@ -123,7 +123,7 @@ class Row:
 
     def sum(self, dim: int, keepdim: bool) -> Row:
         """Mirror ``torch.Tensor.sum(-1, keepdim=True)``."""
-        if (dim, keepdim) != (-1, True) or not self.value.lanes:
+        if (dim, keepdim) != (-1, True) or self.value.lanes != self.mask.lanes:
             raise ValueError("A fused formula reduces matrices with (-1, keepdim=True) only.")
         return self._map(self.value.where(self.mask, 0.0).sum(), lambda g: g)
 
@@ -132,8 +132,9 @@ class Row:
         return self.sum(dim, keepdim) / Row(self.mask.to(self.value.element).sum(), self.mask)
 
     def _below_peak(self) -> Row:
+        values: Any = self.value.where(self.mask, -math.inf)
         # The peak is a constant to the gradient, as a softmax does not depend on it.
-        return self - Row(self.value.where(self.mask, -math.inf).max(), self.mask)
+        return self - Row(values.max(), self.mask)
 
     def softmax(self, dim: int) -> Row:
         """Mirror ``torch.Tensor.softmax(-1)``."""

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from llvmlite import ir
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 
 from coface.ops.jit.numbers import Number
@@ -16,6 +19,19 @@ Operand: TypeAlias = "Value | float"
 INT32, FLOAT32, FLOAT64 = ir.IntType(32), ir.FloatType(), ir.DoubleType()
 # No flag that assumes finite numbers: a NaN must reach the loss, where training notices it.
 _FLAGS = ("contract", "arcp")
+
+
+@functools.cache
+def longest_vector() -> int:
+    """Return the bytes of the longest vector of which six fit in registers, with room to spare."""
+    features = config.CPU_FEATURES or binding.get_host_cpu_features().flatten()
+    return 256 if "+avx512f" in features else 64
+
+
+@functools.cache
+def integers(*numbers: int) -> Any:
+    """Return a constant vector of 32-bit numbers. Long ones are slow to build and to print."""
+    return ir.Constant(ir.VectorType(INT32, len(numbers)), numbers)
 
 
 def _mangled(kind: ir.Type) -> str:
@@ -87,7 +103,7 @@ class Value(Number):
 
     def count_up(self, lanes: int) -> Value:
         """Return the 32-bit vector ``self + arange(lanes)``."""
-        return self._new(ir.Constant(ir.VectorType(INT32, lanes), list(range(lanes)))) + self
+        return self._new(integers(*range(lanes))) + self
 
     def _aligned(self, other: Operand) -> tuple[Any, Any]:
         other = other if isinstance(other, Value) else self.constant(other)
@@ -100,6 +116,9 @@ class Value(Number):
         if self._new(a)._is_integer:
             return self._new(getattr(self.builder, name)(a, b))
         return self._new(getattr(self.builder, f"f{name}")(a, b, flags=_FLAGS))
+
+    def __floordiv__(self, other: Operand) -> Value:
+        return self._arithmetic("udiv", other)
 
     def _compare(self, relation: str, other: Operand) -> Value:
         compare = self.builder.icmp_signed if self._is_integer else self.builder.fcmp_ordered
@@ -174,10 +193,13 @@ class Value(Number):
             _call(self.builder, name, self.element, zero, self.raw, fastmath=("reassoc",))
         )
 
-    def max(self) -> Value:
-        """Return the largest lane."""
-        name = f"vector.reduce.fmax.{_mangled(self.raw.type)}"
-        return self._new(_call(self.builder, name, self.element, self.raw, fastmath=("nnan",)))
+
+@contextlib.contextmanager
+def counting(start: Value, stop: Value, step: int) -> Iterator[Value]:
+    """Emit the block as a loop over ``range(start, stop, step)``."""
+    bounds = start.raw, stop.raw, start.constant(step).raw
+    with cgutils.for_range_slice(start.builder, *bounds) as (index, _):
+        yield Value(start.builder, index)
 
 
 class Memory:
@@ -185,6 +207,9 @@ class Memory:
 
     A vector that reaches past the end of its row reads zeros there and writes nothing.
     """
+
+    #: A promise that no vector reaches past the end of its row.
+    fitting = False
 
     def __init__(self, context: Any, builder: ir.IRBuilder, kind: Any, raw: Any) -> None:
         array = context.make_array(kind)(context, builder, raw)
@@ -200,20 +225,22 @@ class Memory:
         offset = sum(steps[1:], steps[0])
         return self.builder.bitcast(self.builder.gep(start, [offset.raw]), kind.as_pointer())
 
-    def mask(self, column: Operand, lanes: int) -> Value:
-        """Say which lanes of a vector that starts at ``column`` lie inside the row."""
-        return Value(self.builder, INT32(0)).count_up(lanes) < self.shape[-1] - column
+    def _mask(self, column: Operand, lanes: int) -> Any:
+        return (Value(self.builder, INT32(0)).count_up(lanes) < self.shape[-1] - column).raw
 
     def load(self, place: Sequence[Operand], lanes: int = 0) -> Value:
         """Read ``lanes`` entries from ``place`` onwards, or one number."""
+        builder = self.builder
         if not lanes:
-            return Value(self.builder, self.builder.load(self._pointer(place, self.element)))
-        builder, kind = self.builder, ir.VectorType(self.element, lanes)
+            return Value(builder, builder.load(self._pointer(place, self.element)))
+        kind = ir.VectorType(self.element, lanes)
         pointer = self._pointer(place, kind)
-        # Only AVX-512 masks for free, so whole vectors take a plain instruction.
+        if self.fitting:
+            return Value(builder, builder.load(pointer, align=4))
+        # Masks are slow, so whole vectors take a plain instruction.
         with builder.if_else((self.shape[-1] - place[-1] < lanes).raw) as (partly, wholly):
             with partly:
-                mask, zero = self.mask(place[-1], lanes).raw, ir.Constant(kind, None)
+                mask, zero = self._mask(place[-1], lanes), ir.Constant(kind, None)
                 name = f"masked.load.{_mangled(kind)}.p0"
                 part = _call(builder, name, kind, pointer, INT32(4), mask, zero), builder.block
             with wholly:
@@ -227,13 +254,23 @@ class Memory:
         """Write ``value`` from ``place`` onwards."""
         value = value.to(self.element)
         builder, pointer = self.builder, self._pointer(place, value.raw.type)
-        if not value.lanes:
-            builder.store(value.raw, pointer)
+        if not value.lanes or self.fitting:
+            builder.store(value.raw, pointer, align=4)
             return
         with builder.if_else((self.shape[-1] - place[-1] < value.lanes).raw) as (partly, wholly):
             with partly:
-                mask = self.mask(place[-1], value.lanes).raw
+                mask = self._mask(place[-1], value.lanes)
                 name = f"masked.store.{_mangled(value.raw.type)}.p0"
                 _call(builder, name, ir.VoidType(), value.raw, pointer, INT32(4), mask)
             with wholly:
                 builder.store(value.raw, pointer, align=4)
+
+
+def traced(context: Any, builder: ir.IRBuilder, kinds: Any, raws: Any) -> list[Any]:
+    """Wrap the arguments of a function being compiled: arrays as `Memory`, the rest as `Value`."""
+    return [
+        Memory(context, builder, kind, raw)
+        if isinstance(kind, types.Array)
+        else Value(builder, raw)
+        for kind, raw in zip(kinds, raws, strict=True)
+    ]

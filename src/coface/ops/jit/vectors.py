@@ -13,7 +13,7 @@ from numba import types
 from numba.core.errors import TypingError
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from coface.ops.jit.values import Memory, Value
+from coface.ops.jit.values import Value, traced
 
 
 class Vector(types.Type):
@@ -35,22 +35,15 @@ def emit(function: Callable[..., Value | None]) -> Callable[..., Any]:
     """Make Numba's code generator for a function of `Memory` and `Value` arguments."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        result = function(
-            *(
-                Memory(context, builder, kind, raw)
-                if isinstance(kind, types.Array)
-                else Value(builder, raw)
-                for kind, raw in zip(signature.args, args, strict=True)
-            )
-        )
+        result = function(*traced(context, builder, signature.args, args))
         return context.get_dummy_value() if result is None else result.raw
 
     return generate
 
 
 def literal(lanes: Any) -> int:
-    """Return the value of a compile-time integer."""
-    if not isinstance(lanes, types.IntegerLiteral):
+    """Return the value of a compile-time integer or flag."""
+    if not isinstance(lanes, types.IntegerLiteral | types.BooleanLiteral):
         raise TypingError("The number of lanes must be known when the kernel is compiled.")
     return lanes.literal_value
 
