@@ -55,6 +55,11 @@ def test_rings_are_the_chordless_cycles(graph, length):
     assert sorted(map(sorted, rings)) == sorted(map(sorted, nx.chordless_cycles(graph, length)))
 
 
+def test_far_more_rings_than_edges():
+    rings = lifted(nx.complete_bipartite_graph(10, 10), "ring").cells(2)
+    assert len({frozenset(ring) for ring in as_lists(rings)}) == len(rings) == 45**2
+
+
 @given(graphs, liftings)
 def test_operators_are_the_dense_products(graph, rule):
     complex = rule(lifted(graph))

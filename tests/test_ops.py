@@ -43,11 +43,13 @@ def cases(w):
     """Map each op to a function of tensors, and the shapes of those tensors."""
     n, square, tall = (CELLS, w), matrix(), matrix(CELLS, 11)
     full, hollow = product(False), product(True)
-    index = SEGMENTS.index
+    index, diagonal = SEGMENTS.index, tall.to_dense().square().sum(0).numpy()
+    laplacians = [ops.Product(tall.T, tall, d, symmetric=True) for d in (None, diagonal)]
     within = ops.Product(SEGMENTS.members.T, SEGMENTS.members, np.ones(CELLS))
     return {
         "shift": (lambda x: ops.shift(x, tall), [(11, w)]),
         "shift_factored": (lambda x: ops.shift(x, hollow) + ops.shift(x, full), [n]),
+        "shift_through_many": (lambda x: [ops.shift(x, s) for s in laplacians], [(11, w)]),
         "faded": (
             lambda x: [ops.faded_shift(x, s, 0.7, ops.new_seed()) for s in (square, full, hollow)],
             [n],

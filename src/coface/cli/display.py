@@ -61,6 +61,5 @@ def grid(results: Grid, out: Path) -> None:
     for task in results.tasks:
         _show(tables.settings_table(results, task))
         _show(tables.ranking_table(results, task))
-    if results.departures:
-        print(f"Departs from the protocol: {'; '.join(results.departures)}.")
-    print(*results.problems, f"Saved results.json and the heatmaps in {out}.", sep="\n")
+    notes = results.caveats + results.problems
+    print(*notes, f"Saved results.json and the heatmaps in {out}.", sep="\n")

@@ -16,13 +16,12 @@ def partitioned(data: Dataset, split: Split, rule: Lifting, nodes: int) -> tuple
     The parts are runs of a breadth-first order, which keeps neighbours together. Training does not
     see the edges between parts.
     """
-    from scipy.sparse import csgraph, csr_array
+    from scipy.sparse import csgraph
 
     assert data.targets is not None
-    whole, links = data.complex, data.complex.neighbours
+    whole = data.complex
     total, count = whole.num_cells[0], -(-whole.num_cells[0] // nodes)
-    matrix = csr_array((links.weight, links.index, links.ptr), links.shape)
-    order = csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True)
+    order = csgraph.reverse_cuthill_mckee(whole.neighbours.to_scipy(), symmetric_mode=True)
     offsets, ends = np.arange(count + 1) * total // count, order.argsort()[whole.edges]
     first, second = np.searchsorted(offsets, ends.T, side="right")
     parts = rule(from_edges(ends[first == second].T, offsets))

@@ -37,10 +37,10 @@ def _labels(graphs: Graphs, label: str) -> dict[str, Any]:
 
 
 def _long_cycles(graphs: Graphs, kept: int) -> int:
-    from scipy.sparse import coo_array, csgraph
+    from scipy.sparse import csgraph
 
     nodes, edges = graphs.complex.num_cells[:2]
-    links = coo_array((np.ones(edges), graphs.complex.edges.T), shape=(nodes, nodes))
+    links = graphs.complex.neighbours.to_scipy()
     return edges - nodes + csgraph.connected_components(links, directed=False)[0] - kept
 
 

@@ -1,5 +1,7 @@
 """The ring lifting: every short cycle without a chord. It does not depend on the node order."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,11 +20,14 @@ def with_rings(graphs: Complex, max_length: int, max_size: int) -> Complex:
     order = np.lexsort((-graphs.neighbours.counts, owners))
     links = from_edges(order.argsort()[graphs.edges.T], graphs.offsets[0]).neighbours
     budget = _STEPS_PER_FACE * max_size + 200 * int(graphs.sizes[:, 1].max(initial=0))
-    task, nothing = (
-        (links.ptr, links.index, owners, max_length, max_size, budget),
-        np.empty(0, np.int32),
-    )
-    rings, size, steps = _search(*task, nothing, nothing)
+    task = links.ptr, links.index, owners, max_length, max_size, budget
+
+    def walk(room: int) -> tuple[Any, ...]:
+        ptr, nodes = np.zeros(room // 3 + 1, np.int32), np.empty(room, np.int32)
+        return ptr, nodes, *_search(*task, ptr, nodes)
+
+    # Pages that stay unused cost nothing, so a generous guess mostly saves a second search.
+    ptr, nodes, rings, size, steps = walk(min(max_size, 16 * len(links.index)))
     if size > max_size or steps > budget:
         limit = f"{max_size:,} faces in all" if size > max_size else f"{budget:,} search steps"
         raise ValueError(
@@ -30,9 +35,9 @@ def with_rings(graphs: Complex, max_length: int, max_size: int) -> Complex:
             f"found, it passes the limit of {limit}. Lower max_length, use the clique lifting, "
             "or raise max_size."
         )
-    ptr, nodes = np.zeros(rings + 1, np.int32), np.empty(size, np.int32)
-    _search(*task, ptr, nodes)
-    return with_polygons(graphs, ptr, order.astype(np.int32)[nodes])
+    if size > len(nodes):
+        ptr, nodes, *_ = walk(size)
+    return with_polygons(graphs, ptr[: rings + 1], order.astype(np.int32)[nodes[:size]])
 
 
 @compiled
@@ -46,7 +51,7 @@ def _search(
     starts: NDArray,
     nodes: NDArray,
 ) -> tuple[int, int, int]:
-    """Walk all chordless paths, depth first. Count the rings, and list them if there is space."""
+    """Walk all chordless paths, depth first. Count the rings, and list those that fit."""
     count = len(ptr) - 1
     touched = np.zeros(count, np.int32)  # How many path nodes after the root each node adjoins.
     closes = np.full(count, -1, np.int32)  # The latest root that each node adjoins.
@@ -61,28 +66,31 @@ def _search(
         while depth >= 0:
             if size > room or steps > budget:
                 return rings, size, steps
-            tip = path[depth]
+            # Nothing follows the last node of the longest path, so its neighbours need no marks.
+            tip, marked = path[depth], 0 < depth < max_length - 2
             if cursor[depth] == ptr[tip + 1]:
-                for link in range(ptr[tip], ptr[tip + 1] if depth else 0):
+                for link in range(ptr[tip], ptr[tip + 1] if marked else 0):
                     touched[index[link]] -= 1
                 depth -= 1
                 continue
             node = index[cursor[depth]]
             cursor[depth] += 1
             steps += 1
-            if node <= root or (depth and (touched[node] > 1 or node == path[depth - 1])):
+            if node <= root or (depth == max_length - 2 and closes[node] != root):
+                continue
+            if depth and (touched[node] > marked or node == path[depth - 1]):
                 continue
             if depth and closes[node] == root:
                 if node > path[1]:  # The other direction finds the same ring.
-                    if len(nodes):
+                    if size + depth + 2 <= len(nodes):
                         for place in range(depth + 1):
                             nodes[size + place] = path[place]
                         nodes[size + depth + 1], starts[rings + 1] = node, size + depth + 2
                     rings, size = rings + 1, size + depth + 2
-            elif depth + 2 < max_length:
+            else:
                 depth += 1
                 path[depth], cursor[depth] = node, ptr[node]
                 steps += 2
-                for link in range(ptr[node], ptr[node + 1]):
+                for link in range(ptr[node], ptr[node + 1] if depth < max_length - 2 else 0):
                     touched[index[link]] += 1
     return rings, size, steps

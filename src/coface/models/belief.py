@@ -12,6 +12,7 @@ from coface import ops
 from coface.complexes import Complex
 from coface.models.belief_messages import EdgeMessages, Layout
 from coface.models.config import ModelConfig
+from coface.models.polynormer import Polynormer
 from coface.nn import LayerNorm, Linear, Predictor, Problem, Structure, checks, node_inputs
 from coface.nn.encoders import STRUCTURE_WIDTH, log_degree
 from coface.nn.layers import Classifier, Dropout
@@ -129,9 +130,10 @@ class BeliefNetwork(Predictor):
         Maps the features to ``encoded`` channels, which then give the prior and a term of the first
         state. Without one, the prior reads the features themselves.
     encoded, encoder_layers : int
-        The latter adds a `ClassFreeLayer` stack, which lets the prior see the neighbours' features.
-    dropout : float
-        Applied to the encoder's output.
+        The latter adds local layers of a `Polynormer`, with a residual norm around them. They let
+        the prior see the neighbours' features.
+    dropout, encoder_dropout : float
+        Applied to the encoder's output, and within those layers.
     """
 
     capturable = True
@@ -147,6 +149,7 @@ class BeliefNetwork(Predictor):
         encoded: int = 0,
         encoder_layers: int = 0,
         dropout: float = 0.0,
+        encoder_dropout: float = 0.2,
     ) -> None:
         super().__init__(problem)
         checks.at_least(1, width=width, layers=layers)
@@ -155,7 +158,11 @@ class BeliefNetwork(Predictor):
                 "Expected node classes. `ClassFreeBackbone` serves the other problems."
             )
         self.structure, self.encoder, self.dropout = structure, encoder, Dropout(dropout)
-        self.refine = nn.ModuleList(ClassFreeLayer(encoded) for _ in range(encoder_layers))
+        self.refine = None
+        if encoder_layers:
+            local: Any = {"local_layers": encoder_layers, "global_layers": 0, "in_dropout": 0}
+            self.refine = Polynormer(encoded, dropout=encoder_dropout, **local)
+            self.norm = LayerNorm(encoded)
         inputs = problem.features + problem.edge_features if encoder is None else encoded
         self.prior = Classifier(inputs, problem.outputs, scale=0.9)
         self.describe = _linear(STRUCTURE_WIDTH[structure] + 2 + encoded, 32, 1.0, relu=True)
@@ -178,8 +185,8 @@ class BeliefNetwork(Predictor):
         features, described = blocks[: 1 + (edge_x is not None)], blocks[1 + (edge_x is not None) :]
         if self.encoder is not None:
             encoded = self.encoder(blocks, complex)[0]
-            for refine in self.refine:
-                encoded = refine(encoded, complex)
+            if self.refine is not None:
+                encoded = self.norm(self.refine([encoded], complex)[0], encoded)
             features = [self.dropout(encoded)]
             described += features
         prior = self.prior(*features)
@@ -252,8 +259,8 @@ class BeliefConfig(ModelConfig):
         where nodes have no classes.
     raw_features : bool
         For node classes: skip the encoder.
-    encoder_layers : int
-        For node classes: follow the encoder with this many of `ClassFreeLayer`.
+    encoder_layers, encoder_dropout
+        For node classes: see `BeliefNetwork`.
     """
 
     presets: ClassVar[dict[str, dict[str, Any]]] = {
@@ -262,7 +269,7 @@ class BeliefConfig(ModelConfig):
     }
     for_one_graph: ClassVar[dict[str, Any]] = ModelConfig.for_one_graph | {
         "raw_features": False,
-        "encoder_layers": 8,
+        "encoder_layers": 6,
         "layers": 2,
         "learning_rate": 2e-3,
     }
@@ -276,10 +283,12 @@ class BeliefConfig(ModelConfig):
     layers: int = 10
     raw_features: bool = True
     encoder_layers: int = 0
+    encoder_dropout: float = 0.2
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.at_least(0, encoder_layers=self.encoder_layers)
+        checks.within(0, 1, encoder_dropout=self.encoder_dropout)
         if self.raw_features and self.encoder_layers:
             raise ValueError(
                 f"Expected raw_features=false with encoder_layers, which is {self.encoder_layers}. "
@@ -316,4 +325,5 @@ class BeliefConfig(ModelConfig):
             encoder_layers=self.encoder_layers,
             encoded=0 if self.raw_features else self.width,
             dropout=self.output_dropout,
+            encoder_dropout=self.encoder_dropout,
         )

@@ -254,6 +254,14 @@ class PolynormerConfig(ModelConfig):
     for_one_graph: ClassVar[dict[str, Any]] = ModelConfig.for_one_graph | {
         "local_layers": 6,
         "dropout": 0.2,
+        "learning_rate": 2e-3,
+    }
+    #: With many features and few labels, a global layer overfits.
+    for_wide_features: ClassVar[dict[str, Any]] = ModelConfig.for_wide_features | {
+        "local_layers": 3,
+        "global_layers": 0,
+        "self_loops": True,
+        "dropout": 0.5,
     }
 
     max_rank: int = 1

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from coface.ops.jit import Kernel, entry, load, parts_for, share, store, zeros
-from coface.ops.jit.values import INT32, Memory, Value
+from coface.ops.jit.memory import Memory
+from coface.ops.jit.values import INT32, Value
 from coface.ops.jit.vectors import Vector, emit
 
 _WORD = 32

@@ -23,7 +23,8 @@ from coface.ops.jit import (
     store,
     zeros,
 )
-from coface.ops.jit.values import Memory, Value
+from coface.ops.jit.memory import Memory
+from coface.ops.jit.values import Value
 from coface.ops.jit.vectors import emit
 from coface.ops.segments import Segments
 from coface.ops.shifts import check_signal, constant, shift

@@ -12,7 +12,7 @@ from torch import Tensor
 from coface.ops.backends import Function, Op
 from coface.ops.jit import Kernel, Narrow, lanes_for, load, parts_for, share_entries, store, zeros
 from coface.ops.jit.values import longest_vector
-from coface.ops.sparse import Operator, Sparse
+from coface.ops.sparse import Operator, Product, Sparse
 
 _NO_DIAGONAL = np.empty(0)
 
@@ -86,9 +86,45 @@ def _product(
             store(out, row, column, result)
 
 
+@Kernel
+def _there_and_back(
+    part: int,
+    parts: int,
+    lanes: int,
+    ptr: NDArray,
+    index: NDArray,
+    weight: NDArray,
+    x: Narrow,
+    out: Narrow,
+) -> None:
+    """Add ``B.T @ B @ x`` to ``out[part]``, one row of ``B`` at a time."""
+    mine = out[part]
+    for row in share_entries(ptr, part, parts):
+        entries = range(np.uintp(ptr[row]), np.uintp(ptr[row + 1]))
+        for column in range(0, x.shape[1], lanes):
+            total = zeros(x, lanes)
+            for entry in entries:
+                total += weight[entry] * load(x, index[entry], column, lanes)
+            for entry in entries:
+                sums = load(mine, index[entry], column, lanes)
+                store(mine, index[entry], column, sums + weight[entry] * total)
+
+
+def _through_many(x: Tensor, operator: Product, parts: int) -> Tensor:
+    """Apply a Laplacian whose factors meet in more cells than all threads' results have rows."""
+    inner = operator.inner
+    sums, arrays = x.new_zeros(parts, *x.shape), (inner.ptr, inner.index, inner.weight)
+    _there_and_back(parts, lanes_for(x.shape[1]), *arrays, x.contiguous(), sums)
+    out = sums.sum(0) if parts > 1 else sums[0].detach()  # A view could not be changed in place.
+    return out if operator.diagonal is None else out - constant(operator.diagonal, x) * x
+
+
 def _apply(x: Tensor, operator: Operator) -> Tensor:
     own, diagonal = x, _NO_DIAGONAL
     if not isinstance(operator, Sparse):
+        parts = parts_for(len(operator.inner.index) * x.shape[1])
+        if operator.symmetric and operator.inner.shape[0] > parts * len(x):
+            return _through_many(x, operator, parts)
         diagonal = diagonal if operator.diagonal is None else operator.diagonal
         x, operator = _apply(x, operator.inner), operator.outer
     ptr, width = operator.ptr, x.shape[1]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -167,11 +168,15 @@ class Sparse:
         """Return the matrix itself, whose entries are stored already."""
         return self
 
+    def to_scipy(self) -> Any:
+        """Return the matrix as a `scipy.sparse.csr_array`."""
+        from scipy.sparse import csr_array
+
+        return csr_array((self.weight, self.index, self.ptr), self.shape, copy=True)
+
     def to_dense(self) -> Tensor:
         """Return the matrix as a float64 tensor."""
-        dense = np.zeros(self.shape)
-        np.add.at(dense, (self.rows.array, self.index), self.weight)
-        return torch.from_numpy(dense)
+        return torch.from_numpy(self.to_scipy().toarray())
 
 
 @dataclass(eq=False)
@@ -187,6 +192,7 @@ class Product:
     diagonal : float64 array, shape (rows,), optional
         If given, the diagonal of ``outer @ inner``, and the matrix is the product without it.
     symmetric : bool
+        A promise that ``outer`` is the transpose of ``inner``.
     """
 
     outer: Sparse

@@ -41,11 +41,11 @@ def draw_complex(
     complex = graphs.complex.take([number])
     total, shown = complex.num_cells[0], np.arange(complex.num_cells[0])
     if total > MAX_NODES:
-        from scipy.sparse import csgraph, csr_array
+        from scipy.sparse import csgraph
 
         links = complex.neighbours
-        matrix = csr_array((links.weight, links.index, links.ptr), shape=links.shape)
-        shown = np.sort(csgraph.breadth_first_order(matrix, links.counts.argmax())[0][:MAX_NODES])
+        nearest = csgraph.breadth_first_order(links.to_scipy(), links.counts.argmax())[0]
+        shown = np.sort(nearest[:MAX_NODES])
         complex = complex.without(1, np.asarray(~np.isin(complex.edges, shown).all(1)))
     complex = rule(complex) if complex.max_rank == 1 else complex
     network = nx.Graph(complex.edges.tolist())

@@ -15,6 +15,7 @@ import numpy as np
 
 from coface.data.columns import number
 from coface.data.storage import FORMAT, read_json, replacing, write_json
+from coface.reports.grid import results_file
 from coface.reports.tables import Table
 
 if TYPE_CHECKING:
@@ -109,8 +110,7 @@ class Findings:
     @classmethod
     def read(cls, path: str | Path) -> Findings:
         """Read a study's ``results.json``, or the one in a folder."""
-        path = Path(path)
-        return msgspec.convert(read_json(path / "results.json" if path.is_dir() else path), cls)
+        return msgspec.convert(read_json(results_file(path)), cls)
 
     @property
     def notes(self) -> list[str]:

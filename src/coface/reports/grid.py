@@ -24,6 +24,11 @@ METRIC_NAMES = {COMMUNITIES: "accuracy", TRIANGLES: "MSE per triangle"}
 _FIELDS = {COMMUNITIES: "test_best_rerun_accuracy", TRIANGLES: "test_mse_by_total_triangles"}
 
 
+def results_file(path: str | Path) -> Path:
+    """Return a folder's ``results.json``, or the path itself if it is no folder."""
+    return Path(path) / "results.json" if Path(path).is_dir() else Path(path)
+
+
 class Standing(NamedTuple):
     """A model's mean scores on some settings. ``ood`` is NaN where it is not known."""
 
@@ -68,8 +73,7 @@ class Grid:
     @classmethod
     def read(cls, path: str | Path) -> Grid:
         """Read a ``results.json``, or the one in a folder."""
-        path = Path(path)
-        content = read_json(path / "results.json" if path.is_dir() else path)
+        content = read_json(results_file(path))
         if not content.get("results") or "metadata" not in content:
             raise ValueError(f"Expected {path} to hold a challenge's metadata and results.")
         return cls(content["metadata"], content["results"])
@@ -85,6 +89,12 @@ class Grid:
     def departures(self) -> list[str]:
         """How the grid differs from the protocol."""
         return self.metadata.get("protocol_departures", [])
+
+    @property
+    def caveats(self) -> list[str]:
+        """The `departures` as one sentence, if there are any."""
+        sentence = f"Departs from the protocol: {'; '.join(self.departures)}."
+        return [sentence] if self.departures else []
 
     @property
     def problems(self) -> list[str]:

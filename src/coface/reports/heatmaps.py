@@ -42,9 +42,8 @@ def _heatmap(
     )
     axes.set_yticks(range(len(rows)), names[1])
     axes.set_title(f"{grid.name}. {tables.title(task)}", parse_math=False)
-    if grid.departures:
-        note = textwrap.fill("Departs from the protocol: " + "; ".join(grid.departures), 120)
-        figure.supxlabel(note, fontsize=8, parse_math=False)
+    for note in grid.caveats:
+        figure.supxlabel(textwrap.fill(note, 120), fontsize=8, parse_math=False)
     return figure
 
 

@@ -15,7 +15,7 @@ from coface.data.storage import read_json, replacing
 from coface.reports import heatmaps, tables
 from coface.reports.curves import learning_curves
 from coface.reports.findings import Findings
-from coface.reports.grid import Grid
+from coface.reports.grid import Grid, results_file
 from coface.reports.tables import Table
 
 if TYPE_CHECKING:
@@ -129,10 +129,7 @@ def _side_by_side(grids: dict[Path, Grid]) -> Iterator[str]:
 
 def _grid(folder: Path, grid: Grid) -> Iterator[str]:
     yield _tag("h2", f"{grid.name} in {folder}")
-    departures = [f"Departs from the protocol: {'; '.join(grid.departures)}."] * bool(
-        grid.departures
-    )
-    yield from _notes(departures + grid.problems)
+    yield from _notes(grid.caveats + grid.problems)
     for task in grid.tasks:
         yield _tag("h3", tables.title(task))
         yield _table(tables.settings_table(grid, task)._replace(title="By setting"))
@@ -170,7 +167,7 @@ def report(*folders: str | Path, out: str | Path | None = None) -> Path:
     if not paths:
         raise ValueError("Expected at least one folder to report on.")
     for path in paths:
-        if (results := path if path.is_file() else path / "results.json").is_file():
+        if (results := results_file(path)).is_file():
             if "study" in read_json(results):
                 studies[path] = Findings.read(results)
             else:

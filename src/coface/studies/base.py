@@ -85,8 +85,7 @@ class UniverseStudy(Study):
         super().__post_init__()
         checks.at_least(1, epochs=self.epochs)
         checks.at_least(7, graphs=self.graphs)
-        for setting in self.settings:
-            checks.one_of(SETTINGS, settings=setting)
+        among(SETTINGS, settings=self.settings)
 
     @property
     def universe(self) -> Universe:

@@ -41,9 +41,9 @@ class Budget(UniverseStudy):
 
     def trials(self) -> Iterator[Trial]:
         """Yield a run for each model, budget, setting and seed."""
+        among(tuple(MODELS), models=self.models)
         grid = self.models, self.budgets, self.settings, self.seeds
         for model, budget, setting, seed in itertools.product(*grid):
-            among(tuple(MODELS), models=[model])
             experiment = self.experiment(model, "published", seed, params=budget)
             measure = partial(self._measure, budget, setting, experiment)
             yield Trial(f"{model}__{experiment.params}__{setting}", seed, measure)

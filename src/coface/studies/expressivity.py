@@ -80,9 +80,7 @@ def _measure(network: str, family: str, graphs: Complex, seed: int, *place: obje
         if rank > 1:
             model = MPSN(_WIDTH, ranks=rank + 1, layers=layers, activation=activation)
         for weight in (weight for weight in model.parameters() if weight.ndim == 2):
-            nn.init.kaiming_uniform_(
-                weight.detach().T
-            )  # So that differences do not fade with depth.
+            nn.init.kaiming_uniform_(weight.detach().T)  # Or differences would fade with depth.
     embeddings = _embed(model.double(), graphs, rank)
     tree = KDTree(embeddings)
     yield Measurement(_TIED, network, family, (tree.count_neighbors(tree, _THRESHOLD) - tree.n) / 2)

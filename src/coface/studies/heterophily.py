@@ -19,7 +19,7 @@ from coface.reports.findings import Measurement
 from coface.studies.base import Measurements, Study, Trial, among
 from coface.studies.scores import bootstrap, held_out, seconds, trained
 from coface.training import Experiment
-from coface.training.experiment import defaults_for
+from coface.training.defaults import defaults_for
 from coface.training.metrics import roc_auc
 from coface.training.runtime import seeded
 
@@ -66,7 +66,7 @@ def _cost(nodes: int, folder: Path, device: torch.device) -> Measurements:
 class Heterophily(Study):
     """Train each of ``data`` by its preset, where seed ``r`` takes stored split ``r``.
 
-    ``width``, ``heads`` and ``epochs`` replace the paper's. Steps are timed at each of ``nodes``.
+    Any other size that is given replaces the paper's. Steps are timed at each of ``nodes``.
     """
 
     quick: ClassVar[dict[str, Any]] = {"seeds": (0, 1), "data": ("minesweeper",), "width": 16}
@@ -79,17 +79,19 @@ class Heterophily(Study):
     heads: int | None = None
     epochs: int | None = None
     warm_up: int | None = None
+    dropout: float | None = None
+    in_dropout: float | None = None
     nodes: tuple[int, ...] = (10_000, 100_000, 1_000_000)
 
     def trials(self) -> Iterator[Trial]:
         """Yield a run for each graph and split, and a timing for each size."""
         among(tuple(_PUBLISHED), data=self.data)
         among(range(10), seeds=self.seeds)
-        given = {key: vars(self)[key] for key in ("width", "heads", "epochs", "warm_up")}
+        given = {k: v for k, v in vars(self).items() if isinstance(v, int | float)}
         for name, seed in itertools.product(self.data, self.seeds):
             graphs = read(name)
             settings = defaults_for(graphs, Target.infer(graphs), "polynormer", name)
-            settings |= {key: value for key, value in given.items() if value is not None}
+            settings |= given
             experiment = replace(
                 Experiment.create("polynormer", name, settings), seed=seed, split=seed
             )

@@ -13,6 +13,7 @@ from coface.data.graphuniverse import COMMUNITIES, SETTINGS, TASKS, TRIANGLES
 from coface.data.storage import FORMAT, read_json, write_json
 from coface.nn import Problem, checks
 from coface.reports import Grid, save_heatmaps
+from coface.studies.base import among
 from coface.studies.generation import generate
 from coface.studies.jobs import Job
 from coface.studies.official import SCORES, SEEDS, Cell, results_json
@@ -116,9 +117,9 @@ def challenge(
         (experiment.sized(problem) if COMMUNITIES in tasks else experiment).config.build(problem)
     if not (tasks and settings and seeds):
         raise ValueError("Expected at least one task, one setting and one seed.")
-    for task, setting, seed in Cell.grid(tasks, settings, seeds):
-        checks.one_of(TASKS, tasks=task)
-        checks.one_of(SETTINGS, settings=setting)
+    among(TASKS, tasks=tasks)
+    among(SETTINGS, settings=settings)
+    for seed in seeds:
         checks.at_least(0, seeds=seed)
     grid = {
         "tasks": [task for task in TASKS if task in tasks],

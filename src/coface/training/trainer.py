@@ -2,9 +2,7 @@
 
 import operator
 import statistics
-from collections.abc import Sequence
 from dataclasses import replace
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +15,9 @@ from coface.data.readers import read
 from coface.data.storage import FORMAT, read_json, write_json
 from coface.nn import Problem
 from coface.training.checkpoints import save_weights
-from coface.training.experiment import (
-    DEFAULT_MODEL,
-    Experiment,
-    check_names,
-    default_model,
-    defaults_for,
-)
-from coface.training.folders import claim, has_more
+from coface.training.defaults import default_model, defaults_for
+from coface.training.experiment import DEFAULT_MODEL, Experiment, check_names
+from coface.training.folders import claim
 from coface.training.history import Epoch, History
 from coface.training.loop import INITIALISATION, fit
 from coface.training.progress import progress_bar
@@ -92,53 +85,6 @@ def train(
     experiment = replace(experiment, seed=seed, split=split, folds=folds)
     with using_threads(threads):
         return train_run(graphs, target, experiment, Path(out), find_device(device), progress)
-
-
-def cross_validate(
-    data: Any,
-    out: str | Path,
-    model: str | None = None,
-    *,
-    splits: Sequence[int] | None = None,
-    folds: int | None = None,
-    **options: Any,
-) -> dict[str, Any]:
-    """Call `train` for each split, into ``out/split-K``; return the scores' means and deviations.
-
-    ``splits`` defaults to all ``folds``, or else to all stored splits, or else to five seeded ones.
-    """
-    graphs = read(data, label=options.get("label", "label"), task=options.get("task"))
-    out = Path(out)
-    splits = sorted(set(range(folds or len(graphs.splits) or 5) if splits is None else splits))
-    description = {"kind": "splits", "data": graphs.digest, "model": model, "splits": splits}
-    known = signature(train).parameters
-    check_names(model, {key: value for key, value in options.items() if key not in known})
-    with claim(out, description, {"splits": has_more}):
-        # Runs that exist go first: they refuse other settings before a new run can be mixed in.
-        folders = {split: out / f"split-{split}" for split in splits}
-        found = {
-            split: train(graphs, folders[split], model, split=split, folds=folds, **options).metrics
-            for split in sorted(splits, key=lambda split: not folders[split].exists())
-        }
-        runs = [found[split] for split in splits]
-        scores = {n: np.array([run["test"][n] for run in runs], float) for n in runs[0]["test"]}
-        summary = {
-            "format": FORMAT,
-            "test": {name: float(values.mean()) for name, values in scores.items()},
-            "test_deviation": {
-                name: float(values.std(ddof=1)) if len(runs) > 1 else None
-                for name, values in scores.items()
-            },
-            "splits": splits,
-            "diverged": [k for k in splits if found[k]["stopped"] == "diverged"],
-            **{key: runs[0][key] for key in ("model", "task", "parameters", "label_inputs")},
-            **{
-                k: statistics.median(run[k] for run in runs)
-                for k in ("epochs", "seconds_per_epoch")
-            },
-        }
-        write_json(out / METRICS, summary)
-    return summary
 
 
 def _problem(data: Dataset, split: Split, target: Target, experiment: Experiment) -> Problem:

@@ -9,9 +9,10 @@ import xxhash
 
 from coface.ops import draws
 from coface.ops.jit.launch import Emitted, Kernel, lanes_for
+from coface.ops.jit.memory import Memory, counting
 from coface.ops.jit.rows import Row, gradients
 from coface.ops.jit.tiles import Tile
-from coface.ops.jit.values import FLOAT32, INT32, Memory, Value, counting, longest_vector
+from coface.ops.jit.values import FLOAT32, INT32, Value, longest_vector
 
 #: The longest row that a kernel holds as one vector.
 WIDEST = 512

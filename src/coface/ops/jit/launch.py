@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 from torch import Tensor
 
-from coface.ops.jit.values import traced
+from coface.ops.jit.memory import traced
 
 #: Marks a kernel's argument whose rows are often short. The kernel is compiled for each length up
 #: to `_NARROW`, which unrolls the loops along a row and removes their masks.

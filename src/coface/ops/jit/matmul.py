@@ -13,8 +13,9 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from coface.ops.jit.launch import Kernel, Narrow, lanes_for
+from coface.ops.jit.memory import Memory, counting
 from coface.ops.jit.threads import share
-from coface.ops.jit.values import FLOAT32, Memory, Value, counting, longest_vector
+from coface.ops.jit.values import FLOAT32, Value, longest_vector
 from coface.ops.jit.vectors import emit, gate, literal, load, store
 
 #: Rows per block: a block of the tall matrix stays in cache while the small one passes over it.

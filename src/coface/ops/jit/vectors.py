@@ -13,7 +13,8 @@ from numba import types
 from numba.core.errors import TypingError
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from coface.ops.jit.values import Value, traced
+from coface.ops.jit.memory import traced
+from coface.ops.jit.values import Value
 
 
 class Vector(types.Type):
