@@ -39,6 +39,8 @@ def _emit_product(
         sums = [cgutils.alloca_once_value(builder, first) for first in firsts]
         with counting(count.constant(0), a.shape[0 if transposed else 1], 1) as k:
             line = b.load((k, column), lanes)
+            if transposed:  # A processor foresees no walk down a column, so ask for the next block.
+                a.prefetch((k + a.shape[0], rows[0]))
             for row, total in zip(rows, sums, strict=True):
                 term = a.load((k, row) if transposed else (row, k)) * line
                 builder.store((Value(builder, builder.load(total)) + term).raw, total)

@@ -45,6 +45,11 @@ class Memory:
     def _mask(self, column: Operand, lanes: int) -> Any:
         return (Value(self.builder, INT32(0)).count_up(lanes) < self.shape[-1] - column).raw
 
+    def prefetch(self, place: Sequence[Operand]) -> None:
+        """Start to bring an entry into the second-level cache. It need not exist."""
+        pointer, read, level, data = self._pointer(place, ir.IntType(8)), *map(INT32, (0, 2, 1))
+        call(self.builder, "prefetch.p0", ir.VoidType(), pointer, read, level, data)
+
     def load(self, place: Sequence[Operand], lanes: int = 0) -> Value:
         """Read ``lanes`` entries from ``place`` onwards, or one number."""
         builder = self.builder
