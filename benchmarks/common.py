@@ -6,11 +6,13 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,9 +20,20 @@ from coface.data import Batch, Target, Universe, prepare
 from coface.models import ModelConfig
 from coface.studies.jobs import Job
 from coface.studies.runner import Runner
+from coface.training.runtime import reusing_memory
 
 RESULTS = Path(__file__).parent / "results"
 HEAVY, LIGHT, HUBS = "h_hi__d_hi__pl_lo", "h_mid__d_lo__pl_hi", "h_lo__d_hi__pl_lo"
+COFACE = "-m", "coface"
+#: A process's peak memory starts at its parent's, so a small process starts the measured one.
+_LAUNCHER = """
+import json, resource, subprocess, sys, time
+start = time.perf_counter()
+if subprocess.call(sys.argv[1:]):
+    sys.exit(1)
+took, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+print(json.dumps({"seconds": took, "peak_mb": usage.ru_maxrss // 1024}))
+"""
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -64,18 +77,15 @@ def gflops() -> float:
     return 2 * 6000 * 64 * 64 / seconds(lambda: a @ b) / 1e9
 
 
+def launch(*arguments: Any, **environment: str) -> list[str]:
+    """Run Python with these arguments. Return its lines of output, and then its `command`."""
+    words = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
+    return subprocess.check_output(words, env=os.environ | environment, text=True).splitlines()
+
+
 def command(*arguments: Any, **environment: str) -> dict[str, float]:
     """Run Python with these arguments. Return its seconds and its peak memory."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)],
-        env=os.environ | environment,
-        stdout=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{arguments} failed.")
-    return {"seconds": time.perf_counter() - start, "peak_mb": usage.ru_maxrss // 1024}
+    return json.loads(launch(*arguments, **environment)[-1])
 
 
 def first_batch(setting: str, config: ModelConfig) -> tuple[Batch, Tensor]:
@@ -84,6 +94,15 @@ def first_batch(setting: str, config: ModelConfig) -> tuple[Batch, Tensor]:
     data, split, _ = prepare(graphs, Target.infer(graphs), config.rule)
     batch = next(data.batches(split.train, 16, None, torch.device("cpu")))
     return batch, torch.from_numpy(data.targets[batch.items]).long()
+
+
+def random_edges(nodes: int, edges: int) -> np.ndarray:
+    """Draw edges with hubs and with triangles: half are between nearby nodes, in a hidden order."""
+    random = np.random.default_rng(0)
+    first = random.integers(nodes, size=edges)
+    near, far = first + random.integers(1, 30, edges), nodes * random.random(edges) ** 2
+    second = np.where(random.random(edges) < 0.5, near % nodes, far.astype(int))
+    return random.permutation(nodes)[np.stack([first, second])]
 
 
 def metrics(folder: Path) -> dict[str, Any]:
@@ -99,6 +118,14 @@ def record_each(name: str, parts: Iterable[str], measure: Callable[[str], Any]) 
         results[part] = measure(part)
         print(part, results[part], flush=True)
         record(name, results)
+
+
+def record_parts(name: str, *parts: Callable[[Path], Any]) -> None:
+    """Call `record_each` on functions that take a scratch folder, on one thread."""
+    torch.set_num_threads(1)
+    named = {part.__name__: part for part in parts}
+    with tempfile.TemporaryDirectory() as scratch, reusing_memory():
+        record_each(name, named, lambda part: named[part](Path(scratch)))
 
 
 def record(name: str, content: Any) -> None:

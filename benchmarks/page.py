@@ -169,12 +169,15 @@ def _pairs(kind: str) -> Iterator[tuple[str, Any]]:
 
 @table
 def _epochs() -> Rows:
-    yield "Model", "Seconds, heavy / light", "TopoBench", "Speed-up", "Step ÷ floor", "Peak memory"
+    yield (
+        *("Model", "Seconds, heavy / light", "Slower round", "TopoBench"),
+        *("Speed-up", "Step ÷ floor", "Peak memory"),
+    )
     for name, pair in _pairs("epoch"):
         ratios = [row["topobench"] / row["seconds"] for row in pair if row["topobench"]]
         yield (
             name,
-            " / ".join(f"{row['seconds']:.2f}" for row in pair),
+            *(" / ".join(f"{row[key]:.2f}" for row in pair) for key in ("seconds", "slower")),
             " / ".join(f"{row['topobench']:.3g}" for row in pair if ratios),
             f"{np.prod(ratios) ** 0.5:.1f}x" if ratios else "",
             f"{1000 * pair[0]['step']:.1f} ÷ {1000 * pair[0]['floor']:.1f} ms = "
@@ -224,13 +227,13 @@ def _liftings() -> Rows:
 @table
 def _large_file() -> Rows:
     yield "File", "Seconds", "Peak memory"
-    for name, took in _load("scale")["large_file"].items():
+    for name, took in _load("readers")["large_file"].items():
         yield name, f"{took['seconds']:.1f}", f"{took['peak_mb']:,} MB"
 
 
 @table
 def _readers() -> Rows:
-    found = _load("scale")["readers"]
+    found = _load("readers")["real_files"]
     yield "Data", *found
     yield "Milliseconds", *(f"{1000 * took:,.0f}" for took in found.values())
 
@@ -238,8 +241,55 @@ def _readers() -> Rows:
 @table
 def _start_up() -> Rows:
     yield "Command", "Seconds"
-    for name, took in _load("scale")["start_up"].items():
+    for name, took in _load("commands")["start_up"].items():
         yield name, f"{took:.2f}"
+
+
+@table
+def _compilation() -> Rows:
+    found = _load("commands")["compilation"]
+    yield "Seconds", *(f"`{name}`" for name in found)
+    for start in ("cold", "warm"):
+        yield start.capitalize(), *(f"{times[start]:.1f}" for times in found.values())
+
+
+@table
+def _predictions() -> Rows:
+    yield "Model", "Preset", "Heavy setting", "NCI1"
+    for name, times in _load("commands")["predictions"].items():
+        cells = (f"{took['Python']:.2f} / {took['command']:.1f}" for took in times.values())
+        yield *(f"`{word}`" for word in name.split()), *cells
+
+
+@table
+def _large_graphs() -> Rows:
+    found = _load("commands")["large_graphs"]
+    yield "", *(f"`{name}`" for name in next(iter(found.values())))
+    text = "{seconds:.2g} s, {peak_mb:,} MB"
+    for name, models in found.items():
+        yield name, *(text.format(**took) if took else "refused" for took in models.values())
+
+
+@table
+def _formats() -> Rows:
+    found = _load("readers")["formats"]
+    yield "Edges", *found
+    for edges in next(iter(found.values())):
+        yield f"{int(edges):,}", *(f"{1000 * times[edges]:,.1f}" for times in found.values())
+
+
+@table
+def _polygons() -> Rows:
+    return _against(_load("polygons")["against_networkx"], "Lifting", ["NetworkX"])
+
+
+@table
+def _ten_times() -> Rows:
+    found = _load("polygons")["ten_times"]
+    yield "Data", *(f"`{name}`" for name in next(iter(found.values())))
+    for name, rules in found.items():
+        costs = ((1e9 * took["seconds"] / took["cells"] for took in two) for two in rules.values())
+        yield name, *(" / ".join(f"{cost:,.0f}" for cost in two) for two in costs)
 
 
 @table

@@ -8,12 +8,12 @@ import json
 import os
 import resource
 import statistics
-import subprocess
 import sys
 import tempfile
+from typing import Any
 
 import torch
-from common import HEAVY, LIGHT, gflops, record, seconds
+from common import HEAVY, LIGHT, gflops, launch, record, seconds
 from torch.utils.flop_counter import FlopCounterMode
 
 import coface
@@ -62,7 +62,7 @@ def train(model: str, preset: str, setting: str) -> dict[str, float]:
 
 def in_new_process(*arguments: str) -> dict[str, float]:
     """Call `train` in a process of its own, whose memory is that run's alone."""
-    return json.loads(subprocess.check_output([sys.executable, __file__, *arguments]))
+    return json.loads(launch(__file__, *arguments)[0])
 
 
 def lift(name: str, setting: str) -> dict[str, float]:
@@ -90,8 +90,8 @@ def open_cached(name: str, setting: str) -> dict[str, float]:
     return {"seconds": seconds(work, 5)}
 
 
-def main() -> None:
-    """Measure every row."""
+def measure() -> list[dict[str, Any]]:
+    """Measure every row once."""
     rows = []
     for row, references in TOPOBENCH.items():
         kind, name = row.split()
@@ -108,6 +108,14 @@ def main() -> None:
     for setting in (HEAVY, LIGHT):
         ours = in_new_process("belief", "small", setting)
         rows.append({"what": "epoch belief (small)", "setting": setting, "topobench": None} | ours)
+    return rows
+
+
+def main() -> None:
+    """Record the faster of two rounds, as TopoBench's times are, and the other round's seconds."""
+    rounds = zip(measure(), measure(), strict=True)
+    pairs = (sorted(pair, key=lambda row: row["seconds"]) for pair in rounds)
+    rows = [faster | {"slower": slower["seconds"]} for faster, slower in pairs]
     record("speed", {"torch": torch.__version__, "rows": rows})
 
 

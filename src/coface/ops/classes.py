@@ -18,6 +18,7 @@ from coface.ops.jit import (
     lanes_for,
     load,
     parts_for,
+    prefetch,
     share,
     store,
     total,
@@ -161,6 +162,8 @@ def _update(
         for row in range(begin * classes, end * classes):
             dot = zeros(state, lanes)
             for column in range(0, state.shape[1], lanes):
+                prefetch(state, row + count, column, lanes)
+                prefetch(around, row + count, column, lanes)
                 dot += load(out, row, column, lanes) * load(readout, 0, column, lanes)
             score[row] = total(dot)
 
@@ -211,6 +214,8 @@ def _update_gradients(
             sums, weights = load(for_readout, part, column, lanes), load(readout, 0, column, lanes)
             for i in range(count):
                 scored = for_score[start + i]
+                prefetch(out, start + count + i, column, lanes)
+                prefetch(for_out, start + count + i, column, lanes)
                 sums += scored * load(out, start + i, column, lanes)
                 store(g, i, column, load(for_out, start + i, column, lanes) + scored * weights)
             store(for_readout, part, column, sums)

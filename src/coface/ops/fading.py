@@ -19,6 +19,7 @@ from coface.ops.jit import (
     lanes_for,
     load,
     parts_for,
+    prefetch,
     share_entries,
     store,
     zeros,
@@ -32,6 +33,8 @@ from coface.ops.sparse import Operator, Sparse
 
 #: Gains in a vector, and links gathered before their gains are drawn.
 _DRAWS, _GATHERED = 16, 1024
+#: In a batch a cell hears from its own graph, so rows this far on will soon be read.
+_AHEAD = 384
 
 
 @Op
@@ -153,6 +156,7 @@ def _walk(
     for row in share_entries(outer_ptr, part, parts):
         for column in range(0, out.shape[1], lanes):
             store(out, row, column, zeros(x, lanes))
+            prefetch(x, row + _AHEAD, column, lanes)
         for step in range(outer_ptr[row], outer_ptr[row + 1]):
             via, factor = outer_index[step], scale * outer_weight[step]
             for start in range(ptr[via], ptr[via + 1], _DRAWS):

@@ -2,7 +2,18 @@
 
 from coface.ops.jit.launch import Kernel, Narrow, compiled, helper, lanes_for
 from coface.ops.jit.threads import partial_sums, parts_for, share, share_entries, summed
-from coface.ops.jit.vectors import doubled, entry, exp, gate, load, maximum, store, total, zeros
+from coface.ops.jit.vectors import (
+    doubled,
+    entry,
+    exp,
+    gate,
+    load,
+    maximum,
+    prefetch,
+    store,
+    total,
+    zeros,
+)
 
 __all__ = [
     "Kernel",
@@ -18,6 +29,7 @@ __all__ = [
     "maximum",
     "partial_sums",
     "parts_for",
+    "prefetch",
     "share",
     "share_entries",
     "store",

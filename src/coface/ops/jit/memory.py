@@ -45,10 +45,12 @@ class Memory:
     def _mask(self, column: Operand, lanes: int) -> Any:
         return (Value(self.builder, INT32(0)).count_up(lanes) < self.shape[-1] - column).raw
 
-    def prefetch(self, place: Sequence[Operand]) -> None:
-        """Start to bring an entry into the second-level cache. It need not exist."""
-        pointer, read, level, data = self._pointer(place, ir.IntType(8)), *map(INT32, (0, 2, 1))
-        call(self.builder, "prefetch.p0", ir.VoidType(), pointer, read, level, data)
+    def prefetch(self, place: Sequence[Operand], lanes: int = 1) -> None:
+        """Start to bring ``lanes`` entries into the second-level cache. They need not exist."""
+        read, level, data = map(INT32, (0, 2, 1))
+        for column in range(0, lanes, 16):
+            pointer = self._pointer([*place[:-1], place[-1] + column], ir.IntType(8))
+            call(self.builder, "prefetch.p0", ir.VoidType(), pointer, read, level, data)
 
     def load(self, place: Sequence[Operand], lanes: int = 0) -> Value:
         """Read ``lanes`` entries from ``place`` onwards, or one number."""

@@ -98,6 +98,15 @@ def load(context: Any, x: Any, row: Any, column: Any, lanes: Any) -> Any:
     )
 
 
+@intrinsic(prefer_literal=True)
+def prefetch(context: Any, x: Any, row: Any, column: Any, lanes: Any) -> Any:
+    """Ask for what a later `load` will read. The row need not exist."""
+    count = literal(lanes)
+    return types.none(x, types.intp, types.intp, lanes), emit(
+        lambda x, row, column, lanes: x.prefetch((row, column), count)
+    )
+
+
 @intrinsic
 def store(context: Any, x: Any, row: Any, column: Any, vector: Any) -> Any:
     """Write ``vector`` at ``x[row, column:]``, as far as the row goes."""

@@ -1,0 +1,76 @@
+"""Whole commands on one thread: start-up, prediction, and training on large real graphs."""
+
+import itertools
+from functools import partial
+from pathlib import Path
+from subprocess import CalledProcessError
+from typing import Any
+
+from common import COFACE, HEAVY, command, metrics, record_parts, seconds, side_by_side
+
+import coface
+from coface.models import MODELS
+
+ONE_THREAD = "--threads", 1
+
+
+def start_up(folder: Path) -> dict[str, Any]:
+    """Time commands that have almost nothing to do."""
+    run = coface.train("MUTAG", folder / "first", "gcn", epochs=1, progress=False).folder
+    works = {
+        "coface --help": (*COFACE, "--help"),
+        "import torch": ("-c", "import torch"),
+        "coface predict": (*COFACE, "predict", run, "MUTAG", *ONE_THREAD, "--out", run / "p.csv"),
+        "coface report": (*COFACE, "report", run),
+    }
+    return side_by_side({name: partial(command, *given) for name, given in works.items()})
+
+
+def compilation(folder: Path) -> dict[str, Any]:
+    """Train on seven graphs, with an empty cache of kernels and then with a full one."""
+    coface.Universe(graphs=7).load(HEAVY)
+    found: dict[str, Any] = {name: {} for name in MODELS}
+    for name, start in itertools.product(MODELS, ("cold", "warm")):
+        found[name][start] = command(
+            *(*COFACE, "train", f"graphuniverse:{HEAVY}", "--graphs", 7, "--epochs", 1),
+            *(*ONE_THREAD, "--model", name, "--out", folder / f"{name}-{start}"),
+            NUMBA_CACHE_DIR=str(folder / f"kernels-{name}"),
+        )["seconds"]
+    return found
+
+
+def predictions(folder: Path) -> dict[str, Any]:
+    """Predict the classes of 1,000 graphs' nodes, and of 4,110 molecules."""
+    found: dict[str, Any] = {}
+    for name, preset in [(n, preset) for n, kind in MODELS.items() for preset in kind.presets]:
+        if preset in MODELS[name].preset_training:  # The paper's models for a single graph.
+            continue
+        times = found[f"{name} {preset}"] = {}
+        for data in (f"graphuniverse:{HEAVY}", "NCI1"):
+            out = folder / f"{name}-{preset}-{data[:4]}"
+            few = coface.read(data, graphs=None if data == "NCI1" else 40)
+            run = coface.train(few, out, name, preset=preset, epochs=1, progress=False)
+            times[data] = {"Python": seconds(partial(run.predict, data), 1, 0)}
+            arguments = *COFACE, "predict", out, data, *ONE_THREAD, "--out", out / "p.csv"
+            times[data]["command"] = command(*arguments)["seconds"]
+    return found
+
+
+def large_graphs(folder: Path) -> dict[str, Any]:
+    """Train for three epochs. A model that refuses the graph's size gets None."""
+    graphs = {"tolokers": (), "wiki-Vote": ("--task", "link-prediction")}
+    found: dict[str, Any] = {data: {} for data in graphs}
+    for data, name in itertools.product(graphs, MODELS):
+        out, options = folder / f"{data}-{name}", (*graphs[data], "--epochs", 3, *ONE_THREAD)
+        try:
+            took = command(*COFACE, "train", data, "--model", name, *options, "--out", out)
+            found[data][name] = took | {"seconds": metrics(out)["seconds_per_epoch"]}
+        except CalledProcessError:
+            if out.exists():  # A refusal comes before the folder does.
+                raise
+            found[data][name] = None
+    return found
+
+
+if __name__ == "__main__":
+    record_parts("commands", start_up, compilation, predictions, large_graphs)
