@@ -1,12 +1,13 @@
 """Whole commands on one thread: start-up, prediction, and training on large real graphs."""
 
 import itertools
+import statistics
 from functools import partial
 from pathlib import Path
 from subprocess import CalledProcessError
 from typing import Any
 
-from common import COFACE, HEAVY, command, metrics, record_parts, seconds, side_by_side
+from common import COFACE, HEAVY, command, metrics, record_parts, seconds
 
 import coface
 from coface.models import MODELS
@@ -23,7 +24,9 @@ def start_up(folder: Path) -> dict[str, Any]:
         "coface predict": (*COFACE, "predict", run, "MUTAG", *ONE_THREAD, "--out", run / "p.csv"),
         "coface report": (*COFACE, "report", run),
     }
-    return side_by_side({name: partial(command, *given) for name, given in works.items()})
+    # The first round loads the kernels. `command`'s own seconds leave out its launcher.
+    rounds = [{name: command(*given) for name, given in works.items()} for _ in range(4)][1:]
+    return {name: statistics.median(took[name]["seconds"] for took in rounds) for name in works}
 
 
 def compilation(folder: Path) -> dict[str, Any]:

@@ -185,7 +185,7 @@ def test_noisy_predictions_repeat_in_any_order(tmp_path):
     graphs = random_graphs(lambda graph: len(graph) % 2, 12)
     run = coface.train(graphs, tmp_path, "airtnn", preset="published", width=8, epochs=1)
     forward, backward = (run.predict(g)["probability_1"] for g in (graphs, graphs[:2:-1]))
-    assert forward[3:] == pytest.approx(backward[::-1], abs=1e-6)
+    assert forward[3:].tolist() == backward[::-1].tolist()
     # Alone in a plain batch, with the same seed, a graph meets the same channel.
     data = run.coding.encode(run.read(graphs), run.experiment.config.rule)
     for graph in (0, 7):

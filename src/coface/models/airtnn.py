@@ -50,10 +50,13 @@ class AirFilter(nn.Module):
         self, x: Tensor, sides: Sequence[Operator], channel: Channel, graphs: Segments, relu: bool
     ) -> Tensor:
         """Map ``[cells, inputs]`` or ``[cells, signals, inputs]`` to ``outputs`` channels."""
-        hops, first_hop = [x], channel.sender(x, graphs)
-        for links in sides:
-            for hop in range(self.order):
-                hops.append(channel(hops[-1], links, graphs) if hop else first_hop(links))
+        hops = [x]
+        if self.order:
+            first_hop = channel.sender(x, graphs)
+            for links in sides:
+                hops.append(first_hop(links))
+                for _ in range(1, self.order):
+                    hops.append(channel(hops[-1], links, graphs))
         weight: Tensor = self.weight
         if self.twin is not None:
             weight = weight + nn.functional.pad(self.twin, (0, 0, 0, len(weight) - len(self.twin)))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from coface.ops.backends import Function, Op, check_alike, first_order
-from coface.ops.jit import parts_for
+from coface.ops.jit import parts_for, summed
 from coface.ops.jit.launch import as_array
 from coface.ops.jit.matmul import block_grams, block_products, product_lanes
 
@@ -39,7 +39,7 @@ def linear(
     inputs = (inputs,) if isinstance(inputs, Tensor) else inputs
     shapes = [tuple(x.shape) for x in inputs]
     rows, (depth, width) = shapes[0][0], weight.shape
-    if sum([s[1] if len(s) == 2 and s[0] == rows else math.nan for s in shapes]) != depth:
+    if any(len(s) != 2 or s[0] != rows for s in shapes) or sum(s[1] for s in shapes) != depth:
         raise ValueError(f"Expected features of shape (rows, {depth}) in all, got {shapes}.")
     if width % outputs or (bias is not None and bias.shape not in ((width,), (rows, width))):
         raise ValueError(f"Expected a bias and {outputs} equal outputs that fit width {width}.")
@@ -114,9 +114,9 @@ class _Linear(Function):
         lanes = product_lanes(incoming[0].shape[1], blocks[0].itemsize)
         sums = weight.new_zeros(parts, depth + 1, width)
         block_grams(parts, lanes, count, len(incoming), bool(gating), sums, *_padded(blocks))
-        total, for_bias = sums.numpy()[0] if parts == 1 else sums.sum(0).numpy(), None
+        total, for_bias = summed(sums.numpy()), None
         if ctx.shared_bias:
-            for_bias = torch.from_numpy(total[-1])
+            for_bias = total[-1]
         elif bias_needed:
             for_bias = gradients[0] if len(gradients) == 1 else torch.cat(gradients, 1)
         widths = [block.shape[1] for block in blocks[:count]]
@@ -124,7 +124,7 @@ class _Linear(Function):
         spans = list(itertools.compress(every, needed))
         found = iter(_products(incoming, weight.t(), None, -math.inf, spans) if spans else ())
         for_inputs = [next(found) if wanted else None for wanted in needed]
-        return torch.from_numpy(total[:-1]), for_bias, None, None, *for_inputs
+        return total[:-1], for_bias, None, None, *for_inputs
 
 
 @_linear.kernel("numba")

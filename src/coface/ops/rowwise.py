@@ -88,9 +88,10 @@ _SLOTS = {
 def describe(
     like: Tensor, formula: Callable[..., Any], rows: int, args: tuple[Any, ...]
 ) -> tuple[Fusion, list[Tensor], list[Any]]:
-    """Check the arguments. Return how kernels read them, their tensors, and each `Take`'s index."""
+    """Check the arguments. Return how kernels read them, and each one's tensor and any index."""
     width, slots, tensors, indices = like.shape[1], [], [], []
     for x in args:
+        indices.append(x.index.array if isinstance(x, Take) else None)
         if isinstance(x, Random):
             slots.append(_SLOTS[x.distribution][True])
             tensors.append(x.seed)
@@ -100,7 +101,6 @@ def describe(
             x = x.x
             shape, source = x.shape, "taken"
             fits = len(shape) == 2 and (len(index), index.bound) == (rows, shape[0])
-            indices.append(index.array)
         else:
             x = like.new_full((1,), x) if isinstance(x, (int, float)) else x if x.ndim else x[None]
             shape, source = x.shape, "shared" if x.ndim == 1 else "own"
@@ -113,12 +113,8 @@ def describe(
     return fusion(formula, tuple(slots)), tensors, indices
 
 
-def _arrays(fused: Fusion, tensors: Sequence[Tensor], indices: list[Any]) -> list[Any]:
-    arrays: list[Any] = []
-    remaining = iter(indices)
-    for slot, x in zip(fused.slots, tensors, strict=True):
-        arrays += (x, next(remaining)) if slot.source == "taken" else (x,)
-    return arrays
+def _arrays(tensors: Sequence[Tensor], indices: list[Any]) -> list[Any]:
+    return [x for pair in zip(tensors, indices, strict=True) for x in pair if x is not None]
 
 
 class _Fused(Function):
@@ -130,7 +126,7 @@ class _Fused(Function):
         ctx.call = fused, indices, rows, width
         ctx.save_for_backward(*tensors)
         outputs = [like.new_empty(rows, width if wide else 1) for wide in fused.wide]
-        arrays = _arrays(fused, tensors, indices)
+        arrays = _arrays(tensors, indices)
         fused.run(parts_for(rows * width), None, rows, width, *arrays, *outputs)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
@@ -147,7 +143,7 @@ class _Fused(Function):
             x.new_empty(x.shape) if s == "own" else partial_sums(parts, x.shape, x)
             for s, x in needed
         ]
-        fused.run(parts, wanted, rows, width, *_arrays(fused, tensors, indices), *incoming, *found)
+        fused.run(parts, wanted, rows, width, *_arrays(tensors, indices), *incoming, *found)
         results = (x if isinstance(x, Tensor) else summed(x) for x in found)
         return None, None, None, *[next(results) if needs else None for needs in wanted]
 

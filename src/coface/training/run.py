@@ -194,7 +194,7 @@ class Run:
     def _predicted(self, data: Dataset) -> NDArray:
         everything = part_of(np.ones(len(data.owners), bool), data.owners)
         model: Any = self.model.eval()
-        if isinstance(self.experiment.config, AirTNNConfig):
+        if isinstance(self.experiment.config, AirTNNConfig) and not model.backbone.channel.ideal:
             # Each batch has the same seed, so a prediction repeats whatever else the file holds.
             model = copy.deepcopy(model)
             model.backbone.channel = replace(model.backbone.channel, apart=True)
