@@ -23,10 +23,13 @@ gpu-test:
 gpu-benchmarks:
 	$(PYTHON) benchmarks/gpu.py
 
-# Torch goes in first and alone: otherwise pip picks its newest build, with gigabytes of CUDA.
+# On Linux, PyPI's torch comes with gigabytes of CUDA. Without a GPU, take PyTorch's CPU build.
+CPU_INDEX := --retries 1 --extra-index-url https://download.pytorch.org/whl/cpu
+TORCH_INDEX ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),,$(CPU_INDEX))
+
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --no-deps torch==2.13.0 $(TORCH_INDEX)
 	$(BIN)/pip install --quiet torch==2.13.0 --editable .
 	touch $@
 

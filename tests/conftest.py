@@ -24,6 +24,16 @@ def seeded_on_one_thread():
     torch.set_num_threads(1)
 
 
+@pytest.fixture
+def plain_ops(tmp_path, monkeypatch):
+    """Work in an empty folder, on ops that need no compiling."""
+    from coface import ops
+
+    monkeypatch.chdir(tmp_path)
+    with ops.backend("plain"):
+        yield
+
+
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also generate the full challenge data")
 

@@ -1,7 +1,12 @@
 """Small inputs that several test files share."""
 
+import contextlib
 import importlib.util
+import io
+import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import networkx as nx
@@ -10,12 +15,82 @@ import pytest
 import torch
 
 import coface
+from coface.cli import main
 
 SHARED = Path(os.environ.get("COFACE_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
 needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason=f"no public data sets in {SHARED}")
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 needs_gpu = pytest.mark.skipif(DEVICE.type == "cpu", reason="no CUDA GPU")
 needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="no Triton")
+
+
+#: Options under which a run takes a moment.
+QUICK = {"epochs": 2, "width": 8, "progress": False, "device": "cpu"}
+#: A graph of three classes, as arrays.
+EDGES = np.array(nx.planted_partition_graph(3, 20, 0.3, 0.03, seed=0).edges).T
+CLASSES = np.arange(60) // 20
+X = np.random.default_rng(0).normal(size=(60, 4)).astype(np.float32)
+PURPOSES = np.array(["train", "train", "train", "validation", "test"] * 12)
+#: A triangle with a tail, under names and under numbers.
+KITE = [("a", "b"), ("b", "c"), ("a", "c"), ("c", "d")]
+NUMBERED = [(0, 1), (1, 2), (0, 2), (2, 3)]
+
+
+def command(*arguments):
+    """Return a command's exit code."""
+    with pytest.raises(SystemExit) as stopped:
+        main([str(argument) for argument in arguments])
+    return stopped.value.code
+
+
+def inspect(path, *options):
+    with contextlib.redirect_stdout(io.StringIO()) as out:
+        assert command("inspect", path, "--json", *options) == 0
+    return json.loads(out.getvalue())
+
+
+def python(*arguments, **env):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+
+
+def same_weights(one, other):
+    pairs = zip(one.model.state_dict().values(), other.model.state_dict().values(), strict=True)
+    return all(torch.equal(*pair) for pair in pairs)
+
+
+def arrays(**others):
+    return {"edge_index": EDGES, "x": X} | others
+
+
+def file_with(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, "utf-8")
+    return path
+
+
+def csv_text(columns, order=None):
+    rows = list(zip(*columns.values(), strict=True))
+    lines = [columns, *(rows if order is None else (rows[row] for row in order))]
+    return "".join(",".join(map(str, line)) + "\n" for line in lines)
+
+
+def tables(folder, nodes, order=None, **edges):
+    """Write the graph of `EDGES` with the given columns of its nodes and edges."""
+    edges = {"source": EDGES[0], "target": EDGES[1]} | edges
+    return write(folder, nodes=csv_text({"id": range(60)} | nodes, order), edges=csv_text(edges))
+
+
+def pairs(edges):
+    return sorted({tuple(sorted(map(str, edge))) for edge in edges})
+
+
+def ids(graphs):
+    return [str(name) for name in graphs.ids(np.arange(graphs.count("node")))]
+
+
+def edges(graphs):
+    return pairs(graphs.ids(row) for row in graphs.edge_rows.T)
 
 
 def lifted(graph, *args, **options):

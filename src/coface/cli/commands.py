@@ -1,13 +1,22 @@
 """The commands' arguments. Each imports the library only when it runs, to keep ``--help`` quick."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 from cyclopts import App, Parameter
 
 import coface
 from coface.cli import display
+from coface.cli.options import (
+    LiftingName,
+    Machine,
+    Machines,
+    Model,
+    Reading,
+    Several,
+    given,
+    key_values,
+)
 
 app = App(
     name="coface",
@@ -15,102 +24,6 @@ app = App(
     default_parameter=Parameter(negative=()),
     suppress_keyboard_interrupt=False,
 )
-Several = Parameter(consume_multiple=True)
-LiftingName = Literal["clique", "cycle", "ring"]
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _settings(texts: list[str] | None) -> dict[str, Any]:
-    if malformed := [text for text in texts or () if "=" not in text]:
-        raise ValueError(f"Expected key=value after --set, got {malformed[0]!r}.")
-    pairs = (text.split("=", 1) for text in texts or ())
-    return {key.strip().replace("-", "_"): value.strip() for key, value in pairs}
-
-
-@Parameter(name="*", group="Model")
-@dataclass(frozen=True, kw_only=True)
-class Model:
-    """The options that choose a model and how to train it.
-
-    Parameters
-    ----------
-    model
-        belief, airtnn, airtnn-laplacian, biscnn, polynormer, gcn, mpsn, or
-        module:Class for a backbone of your own. By default belief; `train` uses gcn for graph
-        classes, and for node classes in one graph with 256 features or more.
-    preset
-        tuned or published; for belief, small; for polynormer, also minesweeper and tolokers.
-    epochs
-        The most epochs.
-    lifting
-        Which cells to add. Each preset has its default.
-    max_rank
-        The highest rank of a cell.
-    params
-        Choose the width that gives about this many parameters, such as 30k.
-    set
-        Any other settings, as key=value.
-    """
-
-    model: str | None = None
-    preset: str = "tuned"
-    epochs: int | None = None
-    lifting: LiftingName | None = None
-    max_rank: int | None = None
-    params: str | None = None
-    set: Annotated[list[str], Several] = field(default_factory=list)
-
-    def options(self) -> dict[str, Any]:
-        """Return the keyword arguments of `coface.train` and `coface.challenge`."""
-        from coface.training.experiment import check_names
-
-        settings = _settings(self.set)
-        check_names(self.model, settings)
-        named = _given(epochs=self.epochs, lifting=self.lifting, max_rank=self.max_rank)
-        return settings | named | _given(model=self.model, preset=self.preset, params=self.params)
-
-
-@Parameter(name="*", group="Machine")
-@dataclass(frozen=True, kw_only=True)
-class Machine:
-    """The options that choose where to compute.
-
-    Parameters
-    ----------
-    device
-        Such as cpu or cuda. By default the GPU if there is one.
-    threads
-        By default all cores.
-    """
-
-    device: str | None = None
-    threads: int | None = None
-
-
-@Parameter(name="*", group="Machine")
-@dataclass(frozen=True, kw_only=True)
-class Machines:
-    """The options that spread many runs over cores, GPUs or a cluster.
-
-    Parameters
-    ----------
-    device
-        Such as cpu or cuda:1. By default all GPUs, if there are any.
-    workers
-        Worker processes. By default one per core, or up to four per GPU.
-    threads
-        Threads in each worker. By default one.
-    scheduler
-        The address of a Dask scheduler, whose workers then do the runs.
-    """
-
-    device: str | None = None
-    workers: int | None = None
-    threads: int | None = None
-    scheduler: str | None = None
 
 
 @app.command(sort_key=0)
@@ -121,10 +34,13 @@ def train(
     out: Path,
     task: str | None = None,
     label: str = "label",
+    features: Annotated[list[str] | None, Several] = None,
+    exclude: Annotated[list[str] | None, Several] = None,
     seed: int = 42,
     split: Annotated[list[int] | None, Several] = None,
     folds: int | None = None,
     graphs: int | None = None,
+    reading: Reading = Reading(),
     model: Model = Model(),
     machine: Machine = Machine(),
 ) -> None:
@@ -141,6 +57,10 @@ def train(
         inferred from the labels.
     label
         The column to predict.
+    features
+        The columns that are inputs. By default all but the label.
+    exclude
+        Columns to leave out, such as those that will not be known when you predict.
     seed
         Drives initial weights, shuffling, dropout and the channel.
     split
@@ -150,8 +70,9 @@ def train(
     graphs
         For GraphUniverse: how many graphs to draw.
     """
-    options = model.options() | vars(machine) | _given(task=task, label=label, seed=seed)
-    source = coface.read(data, label=label, task=task, graphs=graphs)
+    options = model.options() | vars(machine) | vars(reading)
+    options |= given(task=task, label=label, features=features, exclude=exclude, seed=seed)
+    source = data if graphs is None else coface.read(data, label=label, task=task, graphs=graphs)
     if len(split or ()) > 1 or (folds is not None and not split):
         metrics = coface.cross_validate(source, out, splits=split, folds=folds, **options)
     else:
@@ -167,8 +88,10 @@ def predict(
     *,
     out: Path,
     pairs: Path | None = None,
+    top: int = 10,
     graphs: int | None = None,
     channel: Annotated[list[str] | None, Several] = None,
+    reading: Reading = Reading(),
     machine: Machine = Machine(),
 ) -> None:
     """Write a trained model's predictions, under the data's own ids.
@@ -182,8 +105,9 @@ def predict(
     out
         The CSV file to write.
     pairs
-        For link prediction: a table of source and target to score. By default, all unlinked
-        pairs with a common neighbour.
+        For link prediction: a table of source and target to score.
+    top
+        For link prediction without --pairs: how many candidates to give for each node.
     graphs
         For GraphUniverse: how many graphs to draw.
     channel
@@ -192,8 +116,8 @@ def predict(
     from coface.training.runtime import using_threads
 
     with using_threads(machine.threads):
-        trained = coface.load(run, machine.device).with_channel(**_settings(channel))
-        predictions = trained.predict(trained.read(data, graphs), pairs)
+        trained = coface.load(run, machine.device).with_channel(**key_values(channel))
+        predictions = trained.predict(trained.read(data, graphs, **vars(reading)), pairs, top=top)
     predictions.to_csv(out)
     print(f"Wrote {len(predictions):,} predictions to {out}.")
 
@@ -207,6 +131,7 @@ def evaluate(
     json: bool = False,
     graphs: int | None = None,
     channel: Annotated[list[str] | None, Several] = None,
+    reading: Reading = Reading(),
     machine: Machine = Machine(),
 ) -> None:
     """Score a trained model: on the test part of its training data, or on all labels of new data.
@@ -227,8 +152,8 @@ def evaluate(
     from coface.training.runtime import using_threads
 
     with using_threads(machine.threads):
-        trained = coface.load(run, machine.device).with_channel(**_settings(channel))
-        display.facts(trained.evaluate(trained.read(data, graphs)), json)
+        trained = coface.load(run, machine.device).with_channel(**key_values(channel))
+        display.facts(trained.evaluate(trained.read(data, graphs, **vars(reading))), json)
 
 
 @app.command(sort_key=3)
@@ -245,6 +170,7 @@ def inspect(
     json: bool = False,
     plot: Path | None = None,
     graph: str | None = None,
+    reading: Reading = Reading(),
     machine: Machine = Machine(),
 ) -> None:
     """Count a data set's graphs, cells, columns and labels, and the edges that were merged.
@@ -275,9 +201,9 @@ def inspect(
     from coface.data.summary import summarise
     from coface.training.runtime import using_threads
 
-    rule = coface.Lifting(lifting, max_rank, max_length, **_given(max_size=max_size))
+    rule = coface.Lifting(lifting, max_rank, max_length, **given(max_size=max_size))
     with using_threads(machine.threads):
-        source = coface.read(data, label=label, graphs=graphs)
+        source = coface.read(data, label=label, graphs=graphs, **vars(reading))
         if plot is not None:
             coface.reports.draw_complex(source, rule, plot, graph, label)
         display.facts(summarise(source, rule, label), json)
@@ -309,7 +235,7 @@ def challenge(
     graphs
         Graphs per setting.
     """
-    options = _given(tasks=tasks, settings=settings, seeds=seeds, **vars(machine))
+    options = given(tasks=tasks, settings=settings, seeds=seeds, **vars(machine))
     grid = coface.challenge(
         out, universe=coface.Universe(graphs=graphs), **options, **model.options()
     )
@@ -344,8 +270,8 @@ def study(
     set
         Other sizes, as key=value, with commas in lists.
     """
-    options = _given(seeds=seeds, **vars(machine))
-    findings = coface.study(name, out, quick=quick, **_settings(set) | options)
+    options = given(seeds=seeds, **vars(machine))
+    findings = coface.study(name, out, quick=quick, **key_values(set) | options)
     display.findings(findings, out)
     if findings.problems:
         raise ValueError(f"{len(findings.problems)} runs failed.")

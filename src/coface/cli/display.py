@@ -27,14 +27,16 @@ def facts(values: dict[str, Any], as_json: bool) -> None:
 
 def metrics(found: dict[str, Any], out: Path) -> None:
     """Print the outcome of one run, or of several splits."""
-    from coface.reports.tables import caveats, test_scores
+    from coface.reports.tables import caveats, part_scores
 
     print(
         f"{found['model']}, {found['task']}: {found['parameters']:,} parameters, "
         f"{found['epochs']:g} epochs of {found['seconds_per_epoch']:.2g} s"
     )
-    scores = ", ".join(f"{name} {text}" for name, text in test_scores(found).items())
-    print(f"Test: {scores}", *caveats(found), f"Saved in {out}.", sep="\n")
+    for part in ("validation", "test"):
+        scores = ", ".join(f"{name} {text}" for name, text in part_scores(found, part).items())
+        print(f"{part.capitalize()}: {scores}")
+    print(*caveats(found), f"Saved in {out}.", sep="\n")
 
 
 def _show(content: Table) -> None:

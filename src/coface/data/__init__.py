@@ -6,6 +6,7 @@ from coface.data.dataset import Batch, Dataset
 from coface.data.graphs import Graphs, StoredSplit
 from coface.data.graphuniverse import Universe
 from coface.data.labels import Target
+from coface.data.layout import Layout
 from coface.data.splits import Part, Split
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "Coding",
     "Dataset",
     "Graphs",
+    "Layout",
     "Part",
     "Split",
     "StoredSplit",

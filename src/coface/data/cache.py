@@ -12,8 +12,8 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from coface.complexes import Complex
-from coface.data.storage import digest, read_arrays, write_arrays
 from coface.liftings import Lifting
+from coface.storage import digest, read_arrays, write_arrays
 
 Arrays = dict[str, NDArray]
 #: Raise this when a cached computation changes its result. Older entries are then ignored.

@@ -2,13 +2,42 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+#: How people write a gap among numbers, in lower case. Among text, these are text.
+GAPS = ("na", "n/a", "#n/a", "nan", "<na>", "null", "none", "?", "-", "\u2013", "\u2014")
+
+
+def column_name(header: Any) -> str:
+    """Spell a header one way: in lower case, with single spaces."""
+    return " ".join(str(header).lower().split())
+
+
+def plain_word(text: str) -> str:
+    """Spell a value without what varies as people type it: case, width and a final full stop."""
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+
+
+def narrowed(matrix: NDArray) -> NDArray:
+    """Return a matrix in float32, which halves its memory, unless a column needs float64."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        narrow = matrix.astype(np.float32, copy=False)
+        if matrix.dtype.itemsize < 4 or matrix.dtype == np.float32 or not matrix.size:
+            return narrow
+        sample = matrix[:: max(1, matrix.size // 10_000_000)].astype(np.float64)
+        error = np.nan_to_num(np.abs(sample.astype(np.float32) - sample), posinf=np.inf).max(0)
+        extent = np.fmax.reduce(sample) - np.fmin.reduce(sample)
+        is_lossy = (error > 1e-5 * extent)[extent > 0].any()
+        overflows = np.count_nonzero(np.isinf(narrow)) > np.count_nonzero(np.isinf(matrix))
+    return matrix.astype(np.float64) if is_lossy or overflows else narrow
 
 
 def number(text: str) -> float:
@@ -52,13 +81,41 @@ class Categories:
     def __getitem__(self, rows: Any) -> Categories:
         return Categories(self.codes[rows], self.names, self.guessed)
 
-    def warn_of_twins(self, where: str) -> None:
-        """Point out names that differ in letter case alone. They may be typos, or "Co" and "CO"."""
-        first: dict[str, str] = {}
-        for name in self.names:
-            if (twin := first.setdefault(name.lower(), name)) != name:
-                warnings.warn(f"{where} has {twin!r} and {name!r}: they stay apart.", stacklevel=2)
-                return
+    def compacted(self) -> Categories:
+        """Return the column without the names that no row holds."""
+        is_used = np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:] > 0
+        names = [name for name, used in zip(self.names, is_used.tolist(), strict=True) if used]
+        return Categories(np.r_[is_used.cumsum() - 1, -1][self.codes], names, self.guessed)
+
+    def respelled(self, where: str) -> Categories:
+        """Return the column with one spelling, the commonest, for names with one `plain_word`.
+
+        Short codes stay apart, since "Co" and "CO" differ, and get a warning.
+        """
+        counts = np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:].tolist()
+        usual: dict[str, int] = {}
+        merged = list(range(len(self.names)))
+        for n in sorted(merged, key=lambda n: (-counts[n], self.names[n])):
+            word = plain_word(self.names[n])
+            if (twin := usual.setdefault(word, n)) == n:
+                continue
+            if len(word) > 2 or word in ("no", "ok"):
+                merged[n] = twin
+            else:
+                first, second = self.names[twin], self.names[n]
+                warnings.warn(
+                    f"{where} has {first!r} and {second!r}: they stay apart.", stacklevel=2
+                )
+        return Categories(self.lookup(merged, -1), self.names, self.guessed).compacted()
+
+    def places(self, names: Sequence[str], absent: Any, missing: Any) -> NDArray:
+        """Return each row's place in ``names``: by its spelling, or else by its `plain_word`."""
+        known = {key: n for spell in (plain_word, str) for n, key in enumerate(map(spell, names))}
+        found = (
+            known[name] if name in known else known.get(plain_word(name), absent)
+            for name in self.names
+        )
+        return self.lookup(found, missing)
 
     def lookup(self, values: Iterable[Any], missing: Any) -> NDArray:
         """Return each row's entry of ``values``, which has one per name."""
@@ -68,3 +125,22 @@ class Categories:
 #: Numbers come as ``[rows]`` with NaN where one is missing, or as a ``[rows, width]`` matrix.
 Column: TypeAlias = np.ndarray | Categories
 Table: TypeAlias = dict[str, Column]
+
+
+#: A number with a currency or a percent sign, whose only separators are a point and thousands.
+_AMOUNT = re.compile(r"(-?)([$€£¥]?) ?(-?(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?) ?([$€£¥%]?)")
+
+
+def quantities(column: Categories) -> NDArray | None:
+    """Return each row's number if all are amounts with one sign, such as $1,200.50 or 12%."""
+    values, signs = [], set()
+    for name in column.names:
+        if name.lower() in GAPS:
+            values.append(np.nan)
+        elif found := _AMOUNT.fullmatch(name):
+            size = float(found[3].replace(",", "")) / (100 if found[4] == "%" else 1)
+            values.append(-size if found[1] else size)
+            signs.add(found[2] + found[4])
+        else:
+            return None
+    return column.lookup(values, np.nan) if len(signs) == 1 and all(signs) else None

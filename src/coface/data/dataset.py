@@ -49,6 +49,8 @@ class Dataset:
     edge_x : float32 array, shape (edges, edge features), optional
     level : {"node", "edge", "flow", "link", "graph"}
     targets : array, shape (items,) or (items, outputs), optional
+    step : list of float, optional
+        What an error of 1 in each output is worth in the labels' own units.
     pairs : int32 array, shape (2, items), optional
         For edge, flow and link items, graph by graph.
     """
@@ -58,6 +60,7 @@ class Dataset:
     edge_x: NDArray | None = None
     level: Level
     targets: NDArray | None = None
+    step: list[float] | None = None
     pairs: NDArray | None = None
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -11,10 +12,22 @@ from numpy.typing import NDArray
 
 from coface import ops
 from coface.complexes import Complex, find_edges, from_edges
-from coface.data.columns import Categories, Table
-from coface.data.storage import digest
+from coface.data.columns import Categories, Table, column_name
+from coface.data.layout import Layout
+from coface.storage import digest
 
 Unit = Literal["node", "edge", "graph"]
+#: Data without a row for each node may have this many nodes, and 20 more for each edge.
+_FREE_NODES = 1_000_000
+
+
+def check_node_count(nodes: int, edges: int) -> None:
+    """Refuse a few edges whose node numbers would take gigabytes."""
+    if nodes > (limit := _FREE_NODES + 20 * edges):
+        raise ValueError(
+            f"it numbers {nodes:,} nodes, nearly all without an edge, and the limit for so little "
+            f"data is {limit:,}. If the numbers are ids, give the edges as a table."
+        )
 
 
 class StoredSplit(NamedTuple):
@@ -44,6 +57,12 @@ class Graphs:
     node_order : integer array, optional
         The nodes in the order that the source lists them, if that is not graph by graph.
     splits : list of StoredSplit
+    sides : int8 array, shape (nodes,), optional
+        In a two-sided graph, such as users and items: 0 or 1 for each node, or -1 if not known.
+    prefixes : pair of str
+        What was put before the ids of each side, to keep them apart.
+    layout : Layout
+        The options that the data was read with.
     copies : bool
         The graphs are copies of one complex, each with another signal on it.
     has_protocol : bool
@@ -59,6 +78,9 @@ class Graphs:
     graph_ids: NDArray | None = None
     node_order: NDArray | None = None
     splits: list[StoredSplit] = field(default_factory=list)
+    sides: NDArray | None = None
+    prefixes: tuple[str, str] = ("", "")
+    layout: Layout = field(default_factory=Layout)
     copies: bool = False
     has_protocol: bool = False
     name: str = "the data"
@@ -68,7 +90,7 @@ class Graphs:
         given, self.tables = self.tables, {}
         for unit in units:
             columns = given.get(unit, {})
-            self.tables[unit] = {name.strip().lower(): columns[name] for name in columns}
+            self.tables[unit] = {column_name(name): columns[name] for name in columns}
             if len(self.tables[unit]) < len(columns):
                 raise ValueError(f"Some {unit} columns differ in case alone: {', '.join(columns)}.")
             for name, column in self.tables[unit].items():
@@ -121,6 +143,13 @@ class Graphs:
             return self.edge_rows.shape[1]
         return self.complex.num_cells[0] if unit == "node" else self.complex.num_graphs
 
+    def owners(self, unit: Unit) -> NDArray:
+        """Return the graph of each node, edge row or graph."""
+        if unit == "graph":
+            return np.arange(self.complex.num_graphs)
+        nodes = self.complex.segments(0).index.array
+        return nodes if unit == "node" else nodes[self.edge_rows[0]]
+
     @cached_property
     def edge_of_row(self) -> NDArray:
         """The edge that each of `edge_rows` names, or -1 for a self-loop."""
@@ -136,6 +165,13 @@ class Graphs:
     def directions(self) -> NDArray:
         """For each of `edge_rows`, 1 if it runs along its edge and -1 if against it."""
         return np.where(self.edge_rows[0] < self.edge_rows[1], 1, -1)
+
+    def sides_by_direction(self) -> NDArray | None:
+        """Return `sides` for sources and targets, unless some node is both."""
+        sides = np.full(self.count("node"), -1, np.int8)
+        sides[self.edge_rows[0]] = 0
+        sides[self.edge_rows[1]] = 1
+        return None if sides[self.edge_rows[0]].any() else sides
 
     def merged(self) -> dict[str, int]:
         """Count the listed edges that did not become an edge of their own."""
@@ -179,19 +215,39 @@ class Graphs:
         """Return the graphs without some edges, their columns, and every cell that they bound."""
         gone = np.zeros(self.complex.num_cells[1] + 1, bool)  # The last entry stands for -1.
         gone[find_edges(self.complex, edge_index)] = True
-        kept = ~gone[self.edge_of_row]
+        return self.with_rows(~gone[self.edge_of_row])
+
+    def without_held_out_edges(self, split: int | None) -> Graphs:
+        """Return the graphs without the validation and test rows of any stored split of edges."""
+        if split is None or not 0 <= split < len(self.splits) or self.splits[split].unit != "edge":
+            return self
+        _, _, validation, test = self.splits[split]
+        return self.with_rows(~np.isin(np.arange(self.count("edge")), np.r_[validation, test]))
+
+    def with_rows(self, kept: NDArray) -> Graphs:
+        """Return the graphs with the `edge_rows` that ``kept`` marks, and without stored splits."""
+        is_listed = np.zeros(self.complex.num_cells[1] + 1, bool)
+        is_listed[self.edge_of_row[kept]] = True
         edges = {name: column[kept] for name, column in self.tables["edge"].items()}
         return replace(
             self,
-            complex=self.complex.without(1, gone[:-1]),
+            complex=self.complex.without(1, ~is_listed[:-1]),
             tables=self.tables | {"edge": edges},
             edge_rows=self.edge_rows[:, kept],
             splits=[],
         )
 
-    @cached_property
+    def with_columns(self, keep: Callable[[Unit, str], bool]) -> Graphs:
+        """Return the graphs with the columns for which ``keep(unit, name)`` is true."""
+        tables = {
+            unit: {name: column for name, column in table.items() if keep(unit, name)}
+            for unit, table in self.tables.items()
+        }
+        return replace(self, tables=tables)
+
+    @property
     def digest(self) -> str:
-        """A hash of all that training reads."""
+        """A hash of all that training reads, as it is now."""
         arrays = self.complex.to_arrays() | {"rows": self.edge_rows}
         for unit, table in self.tables.items():
             for name, column in table.items():

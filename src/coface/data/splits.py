@@ -1,5 +1,6 @@
 """Divide labelled items into training, validation and test parts."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -56,28 +57,52 @@ def deal(
     return np.sort(rest[~validation]), np.sort(rest[validation]), np.sort(ordered[test])
 
 
+def stored_split(graphs: Graphs, number: int) -> StoredSplit:
+    """Return a stored split, with edges in place of their rows, and with any empty part filled.
+
+    Rows in no part are left out, unless none is marked for training. A missing validation or test
+    part is taken from the training part: other labels may be mere placeholders.
+    """
+    if not 0 <= number < len(graphs.splits):
+        raise ValueError(
+            f"{graphs.name} stores splits 0 to {len(graphs.splits) - 1}, not {number}."
+        )
+    unit, train, validation, test = graphs.splits[number]
+    if not len(train):
+        train = np.setdiff1d(np.arange(graphs.count(unit)), np.r_[validation, test])
+    if unit == "edge":
+        train, validation, test = (_edges(graphs, rows) for rows in (train, validation, test))
+    if len(validation) and len(test):
+        return StoredSplit(unit, train, validation, test)
+    kept, for_validation, for_test = (train[rows] for rows in deal(np.zeros(len(train)), 0, None))
+    if len(test):
+        return StoredSplit(unit, np.r_[kept, for_test], for_validation, test)
+    warnings.warn(
+        f"{graphs.name} marks no test part (test_mask), so 15% of its training part serves as one.",
+        stacklevel=2,
+    )
+    if len(validation):
+        return StoredSplit(unit, np.r_[kept, for_validation], validation, for_test)
+    return StoredSplit(unit, kept, for_validation, for_test)
+
+
+def _edges(graphs: Graphs, rows: NDArray) -> NDArray:
+    """Return the edges that some rows name, each once and in their order. A self-loop is -1."""
+    edges = graphs.edge_of_row[rows]
+    return edges[np.union1d(np.unique(edges, return_index=True)[1], np.flatnonzero(edges < 0))]
+
+
 def split_items(
     graphs: Graphs, unit: Unit, targets: NDArray, owners: NDArray, number: int, folds: int | None
 ) -> Split:
     """Return stored split ``number``, or one from `deal` if none is stored or ``folds`` is set."""
     labelled = is_labelled(targets)
     if graphs.splits and not folds:
-        if not 0 <= number < len(graphs.splits):
-            raise ValueError(
-                f"{graphs.name} stores splits 0 to {len(graphs.splits) - 1}, not {number}."
-            )
-        chosen = graphs.splits[number]
+        chosen = stored_split(graphs, number)
         if chosen.unit not in (unit, "graph"):
             raise ValueError(
                 f"{graphs.name} stores splits of {chosen.unit}s, but has {unit} labels."
             )
-        if chosen.unit == "edge":
-            chosen = StoredSplit("edge", *(graphs.edge_of_row[rows] for rows in chosen[1:]))
-        if not len(chosen.validation):  # Only training and test rows are marked.
-            kept, *held = (
-                chosen.train[rows] for rows in deal(np.zeros(len(chosen.train)), 0, None)
-            )
-            chosen = StoredSplit(chosen.unit, np.r_[kept, held[1]], held[0], chosen.test)
     else:
         units = np.unique(owners[labelled])
         by_graph = unit != "graph" and len(units) >= _GRAPHS_TO_HOLD_OUT

@@ -5,16 +5,19 @@ from typing import Any
 import numpy as np
 
 from coface.data.cache import lifted
-from coface.data.columns import Categories, Column
-from coface.data.features import fit_features
+from coface.data.columns import Categories, Column, column_name
+from coface.data.features import Feature, fit_features
 from coface.data.graphs import Graphs
 from coface.data.labels import Target, is_labelled
 from coface.liftings import Lifting
 
 
-def _kind(column: Column) -> str:
+def _kind(title: str, column: Column, feature: Feature | None, is_quantity: bool) -> str:
+    """Describe a column. The labels have no ``feature``, and may be quantities."""
     if isinstance(column, Categories):
-        text, missing = f"{len(column.names)} categories", (column.codes < 0).sum()
+        text, missing = f"{len(column.respelled(title).names)} categories", (column.codes < 0).sum()
+        if is_quantity if feature is None else feature.categories is None:
+            text = "number" if feature is None else feature.kind
     elif column.ndim == 2:
         return f"{column.shape[1]} numbers"
     else:
@@ -24,7 +27,7 @@ def _kind(column: Column) -> str:
 
 def _labels(graphs: Graphs, label: str) -> dict[str, Any]:
     try:
-        target = Target.infer(graphs, None, label)
+        target = Target.infer(graphs, None, label, split=None)
     except ValueError as reason:
         has_labels = any(label in table for table in graphs.tables.values())
         return {"task": None} | ({"note": str(reason)} if has_labels else {})
@@ -46,14 +49,19 @@ def _long_cycles(graphs: Graphs, kept: int) -> int:
 
 def summarise(graphs: Graphs, rule: Lifting, label: str = "label") -> dict[str, Any]:
     """Count graphs, cells, merged edges, columns and labels; refuse what training would refuse."""
-    label, complex = label.strip().lower(), lifted(graphs.complex, rule)
-    for feature in fit_features(graphs, np.arange(complex.num_graphs), label):
+    label, complex = column_name(label), lifted(graphs.complex, rule)
+    fitted = fit_features(graphs, np.arange(complex.num_graphs), label)
+    features, labels = {(f.unit, f.name): f for f in fitted}, _labels(graphs, label)
+    is_quantity = "regression" in (labels["task"] or "")
+    for feature in fitted:
         if feature.categories is None:
             feature.encode(graphs)
     shown = complex.take([0]) if graphs.copies else complex
     facts: dict[str, Any] = {"graphs": shown.num_graphs, "cells": list(shown.num_cells)}
     if graphs.copies:
         facts["signals"] = complex.num_graphs
+    if graphs.sides is not None:
+        facts["sides"] = np.bincount(graphs.sides + 1, minlength=3)[1:].tolist()
     facts["lifting"] = "the file's own cells" if graphs.complex.max_rank > 1 else rule.name
     if facts["lifting"] in ("cycle", "ring") and rule.max_rank > 1:
         facts["max_length"] = rule.length
@@ -65,9 +73,14 @@ def summarise(graphs: Graphs, rule: Lifting, label: str = "label") -> dict[str, 
         "isolated_nodes": shown.num_cells[0]
         - int(np.count_nonzero(np.bincount(shown.edges.ravel()))),
         **{
-            f"{unit}_columns": {name: _kind(column) for name, column in table.items()}
+            f"{unit}_columns": {
+                name: _kind(
+                    f"The {unit} column {name!r}", column, features.get((unit, name)), is_quantity
+                )
+                for name, column in table.items()
+            }
             for unit, table in graphs.tables.items()
         },
-        **_labels(graphs, label),
+        **labels,
         "stored_splits": len(graphs.splits),
     }

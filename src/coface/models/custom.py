@@ -2,15 +2,20 @@
 
 import importlib
 import sys
+import threading
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from types import ModuleType
+from typing import Any, ClassVar, cast
 
 import xxhash
 from torch import nn
 
 from coface.models.config import TOPOBENCH, ModelConfig
+
+_loaded: set[Path] = set()
+_importing = threading.RLock()
 
 
 def _module_file(name: str) -> Path:
@@ -20,20 +25,51 @@ def _module_file(name: str) -> Path:
     return Path(relative).resolve()
 
 
+def _load_file(file: Path) -> ModuleType:
+    """Run a file as a module that is named after its path and its present contents."""
+    source = file.read_bytes()
+    name = f"{file.stem}_{xxhash.xxh64_hexdigest(bytes(file) + source)}"
+    if name in sys.modules:
+        return sys.modules[name]
+    theirs = sys.modules.get(file.stem)
+    if getattr(theirs, "__file__", None) == str(file) and file not in _loaded:
+        module = cast(ModuleType, theirs)  # The caller has imported it, and may have set values.
+    else:
+        module, before = ModuleType(name), set(sys.modules)
+        module.__file__, sys.modules[name] = str(file), module
+        try:
+            exec(compile(source, file, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+        # Modules beside the file are forgotten, since another folder may use the same names.
+        for helper in sys.modules.keys() - before - {name}:
+            if getattr(sys.modules[helper], "__file__", "") == str(file.with_name(f"{helper}.py")):
+                del sys.modules[helper]
+    _loaded.add(file)
+    return sys.modules.setdefault(name, module)
+
+
+def _import(location: str, file: Path) -> ModuleType:
+    is_path = location.endswith(".py")
+    sys.path.insert(0, folder := str(file.parent if is_path else Path.cwd()))
+    try:
+        if file.is_file() and (is_path or "." not in location):
+            return _load_file(file)
+        # A cluster's worker has the file as a module, and not at the caller's path.
+        return importlib.import_module(file.stem if is_path else location)
+    finally:
+        sys.path.remove(folder)
+
+
 def import_backbone(name: str) -> type[nn.Module]:
     """Import ``module:Class`` or ``path/to/file.py:Class``. The working folder is searched too."""
     location, _, attribute = name.rpartition(":")
-    file = _module_file(name)
-    folder, module = (
-        (file.parent, file.stem) if location.endswith(".py") else (Path.cwd(), location)
-    )
-    sys.path.insert(0, path := str(folder))
     try:
-        found = getattr(importlib.import_module(module), attribute, None)
+        with _importing:
+            found = getattr(_import(location, _module_file(name)), attribute, None)
     except ModuleNotFoundError as error:
         raise ValueError(f"Cannot import the model {name}: {error}.") from error
-    finally:
-        sys.path.remove(path)
     if not (isinstance(found, type) and issubclass(found, nn.Module)):
         raise ValueError(f"Expected {location} to define an nn.Module named {attribute!r}.")
     return found
@@ -41,7 +77,9 @@ def import_backbone(name: str) -> type[nn.Module]:
 
 def source_digest(name: str) -> str:
     """Return a hash of the file that defines a backbone: edited, it is another experiment."""
-    file = getattr(sys.modules[import_backbone(name).__module__], "__file__", None)
+    module = import_backbone(name).__module__
+    beside = _module_file(name).with_name(f"{module}.py")
+    file = getattr(sys.modules[module], "__file__", None) if module in sys.modules else beside
     return xxhash.xxh64_hexdigest(Path(file).read_bytes()) if file else ""  # A notebook has none.
 
 

@@ -4,8 +4,6 @@ import bisect
 import functools
 import re
 
-import torch
-
 from coface.models.config import ModelConfig
 from coface.nn import Problem
 
@@ -37,15 +35,17 @@ def parse_count(text: str | int) -> int:
 
 
 def with_parameters(config: ModelConfig, problem: Problem, budget: int) -> ModelConfig:
-    """Return the settings with the width whose parameter count is nearest to ``budget``."""
+    """Return the settings with the width whose parameter count is nearest to ``budget``.
+
+    This builds models, and so draws from torch's generator.
+    """
 
     @functools.cache
     def next_model(least: int) -> tuple[int, int]:
         """Return the parameters and the width of the narrowest model from ``least`` up."""
         for width in range(least, least + _WIDTHS_TO_TRY):
             try:
-                with torch.random.fork_rng([]):
-                    model = config.widened(width, problem).build(problem)
+                model = config.widened(width, problem).build(problem)
             except (ValueError, AssertionError) as error:
                 refusal = error
                 continue

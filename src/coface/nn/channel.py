@@ -45,7 +45,7 @@ class Channel:
     apart : bool
         Give each complex of a batch the draws and the noise power that it would have alone.
     generator : torch.Generator, optional
-        Seeds the draws. By default they come from torch's global generator.
+        Seeds the draws. By default they come from the run's generator, or else from torch's.
 
     References
     ----------

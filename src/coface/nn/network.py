@@ -58,7 +58,8 @@ class Predictor(nn.Module):
     ----------
     capturable : bool
         A promise that lets a GPU replay the model's steps on padded batches: rows interact only
-        through the complex's operators and segments, and Python takes the same path in each step.
+        through the complex's operators and segments, all random draws are made by `coface.ops`,
+        and Python takes the same path in each step.
     """
 
     capturable = False

@@ -11,6 +11,9 @@ from coface import ops
 from coface.complexes import Complex, find_edges
 from coface.nn.layers import LayerNorm, Linear, glorot
 
+#: Without gradients, pairs are scored in blocks, so that memory does not grow with their number.
+_PAIRS_AT_ONCE = 65_536
+
 
 class PassDown(nn.Module):
     r"""Merge a rank's embedding into the one below, as TopoBench's ``PropagateSignalDown`` does.
@@ -85,6 +88,9 @@ class PairReadout(nn.Module):
         self, nodes: Tensor, on_edges: Sequence[Tensor], complex: Complex, pairs: NDArray
     ) -> Tensor:
         """Map node embeddings and ``pairs``, ``[2, count]``, to ``[count, outputs]``."""
+        if not torch.is_grad_enabled() and np.shape(pairs)[1] > _PAIRS_AT_ONCE:
+            blocks = np.array_split(pairs, -(-np.shape(pairs)[1] // _PAIRS_AT_ONCE), axis=1)
+            return torch.cat([self(nodes, on_edges, complex, block) for block in blocks])
 
         def rows(x: Tensor, index: NDArray) -> Tensor:
             return ops.shift(x, ops.Sparse.select(ops.Index(index, len(x))))

@@ -110,6 +110,13 @@ def first_order(backward: Callable[..., R]) -> Callable[..., R]:
     return lambda *args: (refusing if torch.is_grad_enabled() else backward)(*args)
 
 
+def is_ordinary(x: Tensor) -> bool:
+    """Say whether a tensor holds real values, which may be kept and used in any later call."""
+    if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+        return False
+    return type(x) is Tensor and not x.is_inference()
+
+
 def check_alike(x: Tensor, *others: Tensor) -> None:
     """Refuse tensors of different number types: a kernel would misread their memory."""
     for other in others:

@@ -15,17 +15,34 @@ from torch import Tensor
 
 _LOW = 0xFFFFFFFF  # Tensors hold the 32 bits in 64.
 _supply: ContextVar[Iterator[Tensor] | None] = ContextVar("seeds", default=None)
+_generator: ContextVar[torch.Generator | None] = ContextVar("generator", default=None)
+
+
+def current_generator() -> torch.Generator | None:
+    """Return the generator of the enclosing `drawing_from` block, or None for torch's own."""
+    return _generator.get()
+
+
+@contextlib.contextmanager
+def drawing_from(generator: torch.Generator | None) -> Iterator[None]:
+    """Draw the seeds of this thread's ops from ``generator``, which no other thread disturbs."""
+    token = _generator.set(generator)
+    try:
+        yield
+    finally:
+        _generator.reset(token)
 
 
 def draw_seeds(*shape: int, generator: torch.Generator | None = None) -> Tensor:
     """Draw ``[*shape, 2]`` words: the seeds that so many calls of `new_seed` would give."""
+    generator = generator or current_generator()
     device = "cpu" if generator is None else generator.device
     size = (*shape, 2)
     return torch.randint(2**31 - 1, size, generator=generator, dtype=torch.int32, device=device)
 
 
 def new_seed(generator: torch.Generator | None = None) -> Tensor:
-    """Draw the two words that seed one op's random numbers, from torch's generator by default."""
+    """Draw the two words that seed one op's random numbers, by default from `current_generator`."""
     supply = _supply.get()
     return draw_seeds(generator=generator) if supply is None or generator else next(supply)
 

@@ -27,7 +27,7 @@ def drop(x: Tensor, uniform: Tensor, rate: Tensor) -> Tensor:
 
 
 def uniform() -> Random:
-    """Return fresh uniform draws for a fused formula, seeded by torch's generator."""
+    """Return fresh uniform draws for a fused formula."""
     return Random("uniform", new_seed())
 
 

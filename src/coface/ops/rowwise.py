@@ -11,7 +11,7 @@ from torch import Tensor
 from coface.ops import draws
 from coface.ops.backends import Function, Op, check_alike, first_order
 from coface.ops.jit import partial_sums, parts_for, summed
-from coface.ops.jit.fusion import WIDEST, Fusion, Slot, fusion
+from coface.ops.jit.fusion import WIDEST, Fusion, Slot, constant_fusion, fusion
 from coface.ops.sparse import Index
 
 
@@ -42,6 +42,9 @@ def rowwise(formula: Callable[..., Any]) -> Callable[..., Any]:
     Each argument is a ``[rows, width]`` or ``[rows, 1]`` tensor, a ``[width]`` tensor or a number
     shared by all rows, a `Take` or a `Random`. The first is a tensor or a `Take`, and has the
     full shape. The result is a ``[rows, width]`` or ``[rows, 1]`` tensor, or a tuple of them.
+
+    The formula follows any outer variable that it reads, and compiles again for each new value.
+    A number that changes often is better passed as an argument.
 
     Examples
     --------
@@ -110,7 +113,9 @@ def describe(
         check_alike(like, x)
         slots.append(_SLOTS[source][shape[-1] == width])
         tensors.append(x)
-    return fusion(formula, tuple(slots)), tensors, indices
+    # Tracing takes as long as a small kernel, and our own formulas read nothing that changes.
+    is_ours = formula.__module__.startswith("coface.")
+    return (constant_fusion if is_ours else fusion)(formula, tuple(slots)), tensors, indices
 
 
 def _arrays(tensors: Sequence[Tensor], indices: list[Any]) -> list[Any]:

@@ -15,6 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from coface.ops.backends import is_ordinary
 from coface.ops.jit import compiled
 
 #: The most pairs that `Product.pairs` stores, at 12 bytes each.
@@ -36,9 +37,12 @@ class Index:
 
     def on(self, device: torch.device) -> Tensor:
         """Return the numbers as an int64 tensor on ``device``."""
-        if device not in self._copies:
-            self._copies[device] = torch.from_numpy(self.array).to(device, torch.int64)
-        return self._copies[device]
+        if (copy := self._copies.get(device)) is None:
+            copy = torch.from_numpy(self.array).to(device, torch.int64)
+            # A stand-in from a tracer, or a tensor for inference alone, would break later calls.
+            if is_ordinary(copy):
+                self._copies[device] = copy
+        return copy
 
     @cached_property
     def collect(self) -> Sparse:

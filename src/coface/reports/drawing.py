@@ -3,15 +3,77 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
+from coface.complexes import Complex
 from coface.data import Categories, Graphs
-from coface.data.storage import replacing
+from coface.data.columns import column_name
 from coface.liftings import Lifting
+from coface.storage import check_replaceable, replacing
 
-#: Of a larger graph, the picture shows this many nodes around the one with the most edges.
+#: Of a larger graph without coordinates, the picture shows this many nodes around the best-linked.
 MAX_NODES = 150
-#: And the first so many of their 2-cells.
-MAX_CELLS = 20_000
+#: It shows the first so many 2-cells, and the first so many edges.
+MAX_CELLS, MAX_EDGES = 20_000, 500_000
+_COORDINATES = (
+    ("x", "y"),
+    ("lon", "lat"),
+    ("lng", "lat"),
+    ("long", "lat"),
+    ("longitude", "latitude"),
+)
+#: Each format has this in its metadata, which marks a file as one that may be replaced.
+_SIGNATURE = "coface inspect --plot"
+_METADATA = {".png": "Software", ".svg": "Creator", ".pdf": "Creator"}
+
+
+def _is_plot(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(2000)
+        file.seek(max(0, path.stat().st_size - 200_000))  # A PDF's metadata is near its end.
+        end = file.read()
+    signature = _SIGNATURE.encode()
+    in_image = b"Software\0" + signature in start or b"<dc:title>" + signature in start
+    return in_image or b"/Creator (" + signature + b")" in end
+
+
+def _coordinates(graphs: Graphs, nodes: NDArray) -> NDArray | None:
+    """Return the places of some nodes, ``[nodes, 2]``, if their columns give all of them."""
+    columns = {n: c for n, c in graphs.tables["node"].items() if not isinstance(c, Categories)}
+    found = [
+        np.column_stack([columns[x], columns[y]])
+        for x, y in _COORDINATES
+        if x in columns and y in columns and columns[x].ndim == columns[y].ndim == 1
+    ]
+    found += [
+        columns[n][:, :2] for n in ("pos", "position") if n in columns and columns[n].ndim == 2
+    ]
+    places = (matrix[nodes] for matrix in found if matrix.shape[1] == 2)
+    return next((p for p in places if np.isfinite(p).all() and np.ptp(p, axis=0).any()), None)
+
+
+def _arranged(complex: Complex) -> tuple[Complex, NDArray, NDArray]:
+    """Choose the nodes to show, and places for them. Return their edges, them and all places."""
+    import networkx as nx
+    from scipy.sparse import csgraph
+
+    total, shown = complex.num_cells[0], np.arange(complex.num_cells[0])
+    if total > MAX_NODES:
+        links = complex.neighbours
+        nearest = csgraph.breadth_first_order(links.to_scipy(), links.counts.argmax())[0]
+        shown = np.sort(nearest[:MAX_NODES])
+        complex = complex.without(1, np.asarray(~np.isin(complex.edges, shown).all(1)))
+    network = nx.Graph(complex.edges.tolist())
+    network.add_nodes_from(shown.tolist())
+    is_connected = nx.is_connected(network)
+    layout = nx.kamada_kawai_layout(network) if is_connected else nx.spring_layout(network, seed=0)
+    place = np.zeros((total, 2))
+    place[list(layout)] = list(layout.values())
+    return complex, shown, place
+
+
+def _share(shown: int, total: int, noun: str) -> str:
+    return f"{shown:,} of {total:,} {noun}" if shown < total else f"{total:,} {noun}"
 
 
 def draw_complex(
@@ -19,71 +81,61 @@ def draw_complex(
 ) -> None:
     """Draw a graph's nodes, edges and 2-cells, with the nodes coloured by their class.
 
+    Nodes with the columns x and y, lon and lat, or pos are all drawn, and at those places.
+
     Parameters
     ----------
     graphs : Graphs
     rule : Lifting
     path : path
-        A PNG, SVG or PDF file.
+        A PNG, SVG or PDF file. It replaces an earlier plot, and no other file.
     graph : str, optional
         The id of the graph to draw. By default the first.
     label : str
     """
-    import networkx as nx
     from matplotlib import colormaps
     from matplotlib.collections import LineCollection, PolyCollection
     from matplotlib.figure import Figure
 
+    path = Path(path)
+    if path.suffix.lower() not in _METADATA:
+        raise ValueError(f"Expected a PNG, SVG or PDF file for the plot, got {path.name!r}.")
+    check_replaceable(path, "plot", _is_plot)
     names = graphs.graph_names(np.arange(graphs.complex.num_graphs)).astype(str).tolist()
     if graph is not None and graph not in names:
         raise ValueError(f"{graphs.name} has no graph {graph!r}; its first is {names[0]!r}.")
     number = 0 if graph is None else names.index(graph)
-    complex = graphs.complex.take([number])
-    total, shown = complex.num_cells[0], np.arange(complex.num_cells[0])
-    if total > MAX_NODES:
-        from scipy.sparse import csgraph
-
-        links = complex.neighbours
-        nearest = csgraph.breadth_first_order(links.to_scipy(), links.counts.argmax())[0]
-        shown = np.sort(nearest[:MAX_NODES])
-        complex = complex.without(1, np.asarray(~np.isin(complex.edges, shown).all(1)))
+    complex, first = graphs.complex.take([number]), graphs.complex.offsets[0, number]
+    shown = np.arange(total := complex.num_cells[0])
+    if (place := _coordinates(graphs, first + shown)) is None:
+        complex, shown, place = _arranged(complex)
     complex = rule(complex) if complex.max_rank == 1 else complex
-    network = nx.Graph(complex.edges.tolist())
-    network.add_nodes_from(shown.tolist())
-    layout = (
-        nx.kamada_kawai_layout(network)
-        if nx.is_connected(network)
-        else nx.spring_layout(network, seed=0)
-    )
-    place = np.zeros((total, 2))
-    place[list(layout)] = list(layout.values())
 
     figure = Figure((8, 8), layout="constrained")
     axes = figure.subplots()
-    cells = complex.skeleton(2).cells(2)
+    cells, edges = complex.skeleton(2).cells(2), complex.edges[:MAX_EDGES]
     opacity = float(np.clip(0.4 * complex.num_cells[1] / (3 * len(cells) + 1), 0.01, 0.35))
     polygons = [place[cell] for cell in cells[:MAX_CELLS]]
+    fineness = min(1, (MAX_NODES / len(shown)) ** 0.5)
     axes.add_collection(PolyCollection(polygons, facecolors="#f28e2b", alpha=opacity))
-    axes.add_collection(LineCollection(list(place[complex.edges]), colors="0.3", linewidths=0.7))
-    nodes = shown + graphs.complex.offsets[0, number]
-    classes = graphs.tables["node"].get(label.lower())
-    shades = (
-        classes.codes[nodes] % 20 if isinstance(classes, Categories) else np.zeros(len(nodes), int)
-    )
-    x, y = place[shown].T
-    axes.scatter(x, y, s=60, c=colormaps["tab20"](shades), edgecolors="white", zorder=3)
-    for node, name in zip(shown, graphs.ids(nodes), strict=True) if total <= 60 else ():
+    axes.add_collection(LineCollection(list(place[edges]), colors="0.3", linewidths=0.7 * fineness))
+    classes, shades = graphs.tables["node"].get(column_name(label)), np.zeros(len(shown), int)
+    if isinstance(classes, Categories):
+        shades = classes.codes[first + shown] % 20
+    (x, y), colours = place[shown].T, colormaps["tab20"](shades)
+    axes.scatter(x, y, 60 * fineness**2, colours, linewidths=fineness, edgecolors="white", zorder=3)
+    for node, name in zip(shown, graphs.ids(first + shown), strict=True) if total <= 60 else ():
         axes.annotate(
             str(name), place[node], (5, 5), textcoords="offset points", size=8, parse_math=False
         )
     title = Path(graphs.name).name + f", graph {names[number]}" * (len(names) > 1)
-    extent = f"{len(shown)} of {total:,}" if len(shown) < total else total
-    drawn = f"{MAX_CELLS:,} of " * (len(cells) > MAX_CELLS) + f"{len(cells):,}"
-    axes.set_title(
-        f"{title}\n{extent} nodes, {complex.num_cells[1]:,} edges, {drawn} 2-cells",
-        parse_math=False,
+    counts = (
+        _share(len(shown), total, "nodes"),
+        _share(len(edges), complex.num_cells[1], "edges"),
+        _share(len(polygons), len(cells), "2-cells"),
     )
+    axes.set_title(f"{title}\n{', '.join(counts)}", parse_math=False)
     axes.set_aspect("equal")
     axes.set_axis_off()
-    with replacing(Path(path)) as temporary:
-        figure.savefig(temporary, dpi=110)
+    with replacing(path) as temporary:
+        figure.savefig(temporary, dpi=110, metadata={_METADATA[path.suffix.lower()]: _SIGNATURE})

@@ -8,15 +8,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import msgspec
 import numpy as np
 
 from coface.data.columns import number
-from coface.data.storage import FORMAT, read_json, replacing, write_json
 from coface.reports.grid import results_file
 from coface.reports.tables import Table
+from coface.storage import FORMAT, check_replaceable, read_json, replacing, write_json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -96,6 +96,9 @@ class Findings:
     points : list of Point
     """
 
+    #: What `save` writes.
+    FILES: ClassVar[tuple[str, ...]] = ("results.json", "table.md", "figure.png")
+
     study: str
     sizes: dict[str, Any]
     cuts: list[str]
@@ -172,7 +175,11 @@ class Findings:
         return figure
 
     def save(self, folder: Path) -> None:
-        """Write ``results.json``, ``table.md`` and ``figure.png``."""
+        """Write ``results.json``, ``table.md`` and ``figure.png``, over a study's alone."""
+        results = folder / "results.json"
+        holds_study = results.is_file() and b'"study"' in results.read_bytes()[:100]
+        for name in self.FILES:
+            check_replaceable(folder / name, "study", lambda _: holds_study)
         write_json(folder / "results.json", self)
         blocks = [f"**{table.title}**\n\n{table.markdown()}" for table in self.tables()]
         with replacing(folder / "table.md") as temporary:

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coface.data.graphuniverse import COMMUNITIES, SETTINGS, TRIANGLES, Universe
-from coface.data.storage import read_json
+from coface.storage import read_json
 
 METRIC_NAMES = {COMMUNITIES: "accuracy", TRIANGLES: "MSE per triangle"}
 _FIELDS = {COMMUNITIES: "test_best_rerun_accuracy", TRIANGLES: "test_mse_by_total_triangles"}

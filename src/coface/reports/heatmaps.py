@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coface.data.graphuniverse import COMMUNITIES, HOMOPHILY, SETTINGS
-from coface.data.storage import replacing
 from coface.reports import tables
 from coface.reports.grid import Grid
+from coface.storage import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -67,9 +68,15 @@ def out_of_distribution(grid: Grid, task: str) -> Figure:
     return figure
 
 
+def heatmap_names(tasks: Sequence[str]) -> list[str]:
+    """Return the files of `save_heatmaps`: two for each task."""
+    return [f"{task}{suffix}.png" for task in tasks for suffix in ("", "_ood")]
+
+
 def save_heatmaps(grid: Grid, folder: Path) -> None:
     """Write ``TASK.png`` and ``TASK_ood.png`` for each task."""
     for task in grid.tasks:
-        for suffix, draw in (("", in_distribution), ("_ood", out_of_distribution)):
-            with replacing(folder / f"{task}{suffix}.png") as temporary:
+        drawings = in_distribution, out_of_distribution
+        for name, draw in zip(heatmap_names([task]), drawings, strict=True):
+            with replacing(folder / name) as temporary:
                 draw(grid, task).savefig(temporary, dpi=100)

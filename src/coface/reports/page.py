@@ -11,12 +11,12 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from coface.data.storage import read_json, replacing
 from coface.reports import heatmaps, tables
 from coface.reports.curves import learning_curves
 from coface.reports.findings import Findings
 from coface.reports.grid import Grid, results_file
 from coface.reports.tables import Table
+from coface.storage import check_replaceable, read_json, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -85,7 +85,7 @@ def _runs(runs: dict[Path, dict[str, Any]]) -> Iterator[str]:
         ]
         rows = []
         for folder, metrics in group.items():
-            scores = tables.test_scores(metrics)
+            scores = tables.part_scores(metrics)
             cost = (
                 f"{metrics['parameters']:,}",
                 f"{metrics['epochs']:g}",
@@ -152,6 +152,11 @@ def _study(folder: Path, findings: Findings) -> Iterator[str]:
     yield _image(findings.figure(), "The tables, drawn")
 
 
+def _is_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"<title>coface report</title>" in file.read(100)
+
+
 def report(*folders: str | Path, out: str | Path | None = None) -> Path:
     """Write a page with learning curves, heatmaps, ranks, and the models side by side.
 
@@ -161,7 +166,8 @@ def report(*folders: str | Path, out: str | Path | None = None) -> Path:
         Folders from `coface.train`, `coface.cross_validate`, `coface.challenge` or `coface.study`,
         or files in the layout of ``results.json``.
     out : path, optional
-        The page to write and return. By default ``report.html`` in the first folder.
+        The page to write and return. By default ``report.html`` in the first folder. It replaces
+        an earlier report, and no other file.
     """
     paths, runs, grids, studies = [Path(folder) for folder in folders], {}, {}, {}
     if not paths:
@@ -186,6 +192,7 @@ def report(*folders: str | Path, out: str | Path | None = None) -> Path:
     parts += [part for folder, grid in grids.items() for part in _grid(folder, grid)]
     parts += [part for folder, findings in studies.items() for part in _study(folder, findings)]
     page = Path(out or (paths[0] if paths[0].is_dir() else paths[0].parent) / "report.html")
+    check_replaceable(page, "report", _is_report)
     with replacing(page) as temporary:
         temporary.write_text("\n".join(parts) + "\n</html>\n", "utf-8")
     return page

@@ -64,12 +64,12 @@ def ranking_table(grid: Grid, task: str, *, whole: bool = False) -> Table:
     return Table(heading, ["Rank", "Model", "Test", "OOD"], rows, (shown.index(place),))
 
 
-def test_scores(metrics: dict[str, Any]) -> dict[str, str]:
-    """Format the test scores in a ``metrics.json``, with their deviations over several splits."""
-    deviations = metrics.get("test_deviation", {})
+def part_scores(metrics: dict[str, Any], part: str = "test") -> dict[str, str]:
+    """Format one part's scores in a ``metrics.json``, with their deviations over several splits."""
+    deviations = metrics.get(f"{part}_deviation", {})
     return {
         name: figure(value) + (f" ± {deviations[name]:.2g}" if deviations.get(name) else "")
-        for name, value in metrics["test"].items()
+        for name, value in metrics[part].items()
     }
 
 

@@ -22,8 +22,7 @@ from coface.reports.findings import Measurement
 from coface.studies.base import Measurements, Trial, UniverseStudy
 from coface.studies.scores import challenge_score, percent, seconds
 from coface.training import Experiment, TrainConfig, fit, steps
-from coface.training.loop import INITIALISATION
-from coface.training.runtime import seeded
+from coface.training.seeding import INITIALISATION, seeded
 
 _FLOWS, _COMMUNITIES = "Ocean drifters: accuracy in %", "GraphUniverse: accuracy in %"
 _TIME = "One layer of width 256 in inference: microseconds per edge"
@@ -82,7 +81,7 @@ def _flows(
         model = FlowClassifier(basis.shape[1], form, layers).to(device)
     config = TrainConfig(epochs=min(epochs, 60), patience=60, monitor="loss", learning_rate=0.01)
     fit(model, data, split, config, seed=seed)
-    score = steps.evaluate(model, data.batches(split.test, 64, None, device), coded.targets)
+    score = steps.evaluate(model, data.batches(split.test, 64, None, device), data)
     yield Measurement(
         _FLOWS, form, str(layers), *percent(score["accuracy"], len(split.test.graphs))
     )

@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 import torch
 
 from coface.data.graphuniverse import SETTINGS, TRIANGLES
-from coface.data.storage import read_json
 from coface.models import MODELS
 from coface.reports.findings import Measurement
 from coface.reports.tables import title
+from coface.storage import read_json
 from coface.studies.base import Measurements, Trial, UniverseStudy, among
 from coface.studies.scores import challenge_score
 from coface.training import Experiment

@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 
-from coface.data.storage import FORMAT, read_json, write_json
 from coface.models.config import parse_settings
 from coface.nn import checks
 from coface.reports.findings import Findings, Measurement, summarise
+from coface.storage import FORMAT, read_json, write_json
 from coface.studies.base import Study, Trial, UniverseStudy
 from coface.studies.binary import Binary
 from coface.studies.budget import Budget
@@ -22,7 +22,7 @@ from coface.studies.localization import SourceLocalization
 from coface.studies.robustness import Robustness
 from coface.studies.runner import Runner
 from coface.studies.snr import SNR
-from coface.training.folders import claim, has_more
+from coface.training.folders import claim, defaults_of, has_more
 
 STUDIES: dict[str, type[Study]] = {
     "source-localization": SourceLocalization,
@@ -110,7 +110,8 @@ def study(
         raise ValueError(f"These sizes leave {name} nothing to run.")
     larger = {key: has_more for key, value in vars(plan).items() if isinstance(value, tuple)}
     runner = Runner(workers, threads, device, scheduler, progress)
-    with claim(out, {"kind": "study", "study": name} | vars(plan), larger):
+    description = {"kind": "study", "study": name} | vars(plan)
+    with claim(out, description, larger, Findings.FILES, defaults_of(plan)):
         jobs = {
             key: Job(partial(_measure, trial), out / "runs" / key, trial.memory)
             for key, trial in trials.items()

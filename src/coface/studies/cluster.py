@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from coface.data.storage import replacing
+from coface.storage import replacing
 from coface.studies.jobs import Job, attempt
 from coface.training.runtime import find_device
 

@@ -17,7 +17,7 @@ from coface.liftings import Lifting
 from coface.models import GCN, MPSN
 from coface.reports.findings import Measurement
 from coface.studies.base import Measurements, Study, Trial, among
-from coface.training.runtime import seeded
+from coface.training.seeding import seeded
 
 _TIED, _COPIES = "Pairs left tied", "Relabelled copies told apart"
 #: For each family: its graphs, its top rank, and the pairs that colour refinement ties at rank 3.

@@ -21,7 +21,7 @@ from coface.studies.scores import bootstrap, held_out, seconds, trained
 from coface.training import Experiment
 from coface.training.defaults import defaults_for
 from coface.training.metrics import roc_auc
-from coface.training.runtime import seeded
+from coface.training.seeding import seeded
 
 _SCORE = "Test ROC-AUC in %"
 _TIME, _MEMORY = "Microseconds per node of a training step", "Bytes per node kept for the gradient"

@@ -44,7 +44,7 @@ def together(jobs: Sequence[Job], device: torch.device, threads: int) -> list[Ex
     """Carry out jobs at once. One that runs out of memory among the others tries again alone."""
     if len(jobs) == 1:
         return [attempt(jobs[0], device, threads)]
-    with torch.random.fork_rng([]), ThreadPoolExecutor(len(jobs)) as pool:
+    with ThreadPoolExecutor(len(jobs)) as pool:
         errors = list(pool.map(lambda job: attempt(job, device, threads), jobs))
     return [
         attempt(job, device, threads) if isinstance(error, MemoryError) else error

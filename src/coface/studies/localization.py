@@ -19,8 +19,7 @@ from coface.reports.findings import Measurement
 from coface.studies.base import Measurements, Study, Trial, among
 from coface.studies.scores import percent
 from coface.training import TrainConfig, fit, steps
-from coface.training.loop import EVALUATION, INITIALISATION
-from coface.training.runtime import seeded
+from coface.training.seeding import EVALUATION, INITIALISATION, seeded
 
 _BY_DELTA, _BY_SNR = "Accuracy in % by fading, at 20 dB", "Accuracy in % by SNR, with δ = 1"
 _DELTAS, _SNRS = (0.25, 0.5, 1, 1.5, 2), (0, 10, 20, 30, 40)
@@ -135,7 +134,7 @@ class SourceLocalization(Study):
         for level, model.filters.channel in zip(levels, channels, strict=True):
             with seeded(device, seed, EVALUATION):
                 batches = data.batches(split.test, _TEST_BATCH, None, device)
-                accuracy = steps.evaluate(model, batches, data.targets)["accuracy"]
+                accuracy = steps.evaluate(model, batches, data)["accuracy"]
             score = percent(accuracy, len(split.test.graphs))
             if level is None:
                 yield Measurement(_BY_SNR, name, "ideal", *score)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from coface.data import Universe
 from coface.data.graphuniverse import SETTINGS, TASKS, TRIANGLES, ranges
-from coface.data.storage import FORMAT, read_json
+from coface.storage import FORMAT, read_json
 from coface.training import Experiment, TrainConfig
 from coface.training.run import METRICS
 

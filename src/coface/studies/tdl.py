@@ -10,9 +10,10 @@ import torch
 
 from coface.data import Target, Universe
 from coface.data.graphuniverse import COMMUNITIES, SETTINGS, TASKS, TRIANGLES
-from coface.data.storage import FORMAT, read_json, write_json
 from coface.nn import Problem, checks
 from coface.reports import Grid, save_heatmaps
+from coface.reports.heatmaps import heatmap_names
+from coface.storage import FORMAT, read_json, write_json
 from coface.studies.base import among
 from coface.studies.generation import generate
 from coface.studies.jobs import Job
@@ -21,7 +22,7 @@ from coface.studies.runner import Runner
 from coface.training import Experiment
 from coface.training.experiment import DEFAULT_MODEL
 from coface.training.folders import claim, has_more
-from coface.training.runtime import seeded
+from coface.training.seeding import seeded
 from coface.training.trainer import train_run
 
 #: The cells of a large graph of the challenge, and the bytes of a graph's features and operators.
@@ -127,10 +128,10 @@ def challenge(
         "seeds": sorted(set(seeds)),
     }
     cells = Cell.grid(**grid)  # type: ignore[arg-type]
-    description = {"kind": "grid", "experiment": experiment.to_json(), "universe": universe} | grid
+    description = {"kind": "grid", "experiment": experiment, "universe": universe} | grid
     larger = dict.fromkeys(grid, has_more)
     runner = Runner(workers, threads, device, scheduler, progress, experiment.config.code)
-    with claim(out, description, larger), runner:
+    with claim(out, description, larger, heatmap_names(TASKS)), runner:
         jobs = {
             cell: grid_job(cell, experiment, universe, settings, cell.folder(out))
             for cell in cells

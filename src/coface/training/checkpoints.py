@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from coface.data.storage import read_arrays, write_arrays
+from coface.storage import read_arrays, write_arrays
 
 
 def to_arrays(tensors: Mapping[str, Tensor], prefix: str = "") -> dict[str, NDArray]:

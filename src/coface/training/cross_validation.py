@@ -8,12 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from coface.data.readers import read
-from coface.data.storage import FORMAT, write_json
-from coface.training.experiment import check_names
+from coface.storage import FORMAT, write_json
 from coface.training.folders import claim, has_more
+from coface.training.planning import read_for
 from coface.training.run import METRICS
 from coface.training.trainer import train
+
+
+def _summary(runs: list[dict[str, Any]], part: str) -> dict[str, Any]:
+    """Return the mean and the deviation of each score that all runs have for a part."""
+    names = [name for name in runs[0][part] if all(name in run[part] for run in runs)]
+    scores = {name: np.array([run[part][name] for run in runs], float) for name in names}
+    return {
+        part: {name: float(values.mean()) for name, values in scores.items()},
+        f"{part}_deviation": {
+            name: float(values.std(ddof=1)) if len(runs) > 1 else None
+            for name, values in scores.items()
+        },
+    }
 
 
 def cross_validate(
@@ -27,30 +39,28 @@ def cross_validate(
 ) -> dict[str, Any]:
     """Call `train` for each split, into ``out/split-K``; return the scores' means and deviations.
 
-    ``splits`` defaults to all ``folds``, or else to all stored splits, or else to five seeded ones.
+    Those are under "validation" and "test". Choose between models by the former. ``splits``
+    defaults to all ``folds``, or else to all stored splits, or else to five seeded ones.
     """
-    graphs = read(data, label=options.get("label", "label"), task=options.get("task"))
-    out = Path(out)
+    out, known = Path(out), signature(train).parameters
+    named = {key: value for key, value in options.items() if key in known}
+    others = {key: value for key, value in options.items() if key not in known}
+    label, task = named.get("label", "label"), named.get("task")
+    graphs, settings = read_for(out, data, model, label, task, others)
     splits = sorted(set(range(folds or len(graphs.splits) or 5) if splits is None else splits))
-    description = {"kind": "splits", "data": graphs.digest, "model": model, "splits": splits}
-    known = signature(train).parameters
-    check_names(model, {key: value for key, value in options.items() if key not in known})
-    with claim(out, description, {"splits": has_more}):
+    with claim(out, {"kind": "splits", "splits": splits}, {"splits": has_more}):
+        folders, found = {split: out / f"split-{split}" for split in splits}, {}
         # Runs that exist go first: they refuse other settings before a new run can be mixed in.
-        folders = {split: out / f"split-{split}" for split in splits}
-        found = {
-            split: train(graphs, folders[split], model, split=split, folds=folds, **options).metrics
-            for split in sorted(splits, key=lambda split: not folders[split].exists())
-        }
+        for split in sorted(splits, key=lambda split: not folders[split].exists()):
+            run = train(
+                graphs, folders[split], model, split=split, folds=folds, **named, **settings
+            )
+            found[split] = run.metrics
         runs = [found[split] for split in splits]
-        scores = {n: np.array([run["test"][n] for run in runs], float) for n in runs[0]["test"]}
         summary = {
             "format": FORMAT,
-            "test": {name: float(values.mean()) for name, values in scores.items()},
-            "test_deviation": {
-                name: float(values.std(ddof=1)) if len(runs) > 1 else None
-                for name, values in scores.items()
-            },
+            **_summary(runs, "test"),
+            **_summary(runs, "validation"),
             "splits": splits,
             "diverged": [k for k in splits if found[k]["stopped"] == "diverged"],
             **{key: runs[0][key] for key in ("model", "task", "parameters", "label_inputs")},

@@ -5,8 +5,30 @@ from typing import Any
 import numpy as np
 
 from coface.data import Graphs, Target
+from coface.data.cache import lifted
+from coface.liftings import Lifting
 from coface.models.catalogue import config_class
 from coface.training.experiment import DEFAULT_MODEL
+
+#: See `TrainConfig.loss_weight`.
+LOSS_WEIGHT = 2.0
+#: Rings take the place of triangles only if they have at most so many sides for each edge.
+_RING_SIDES = 12
+
+
+def lifting_with_cells(graphs: Graphs) -> str:
+    """Return "clique", unless most graphs have no triangle and rings are a modest way out."""
+    complex = graphs.complex
+    if complex.max_rank > 1:
+        return "clique"
+    triangles = lifted(complex, Lifting("clique")).sizes[:, 2]
+    if np.count_nonzero(triangles) > complex.num_graphs / 2:
+        return "clique"
+    try:
+        rings = Lifting("ring", max_size=1 + (2 + _RING_SIDES) * complex.num_cells[1])(complex)
+    except ValueError:
+        return "clique"
+    return "ring" if rings.num_cells[2] > triangles.sum() else "clique"
 
 
 def has_wide_features(graphs: Graphs, target: Target) -> bool:
@@ -29,6 +51,8 @@ def defaults_for(graphs: Graphs, target: Target, model: str, preset: str) -> dic
     if graphs.has_protocol:
         return {}
     settings: dict[str, Any] = {"halve_every": None}
+    if target.classes and preset not in config_class(model).preset_training:
+        settings["loss_weight"] = LOSS_WEIGHT
     if target.outputs == 2 and target.classes:
         settings["monitor"] = "roc_auc"
     if graphs.complex.num_graphs > 1:

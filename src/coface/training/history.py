@@ -27,16 +27,26 @@ class History:
     epochs: list[Epoch] = field(default_factory=list)
     #: Once training is past this many epochs, they no longer compete for the best.
     warm_up: int = 0
+    #: What a unit of validation loss costs an epoch's score. With None, the loss plays no part.
+    loss_weight: float | None = None
 
     @property
     def best(self) -> int | None:
-        """The earliest epoch with the best finite score, counted from 0."""
+        """The epoch with the best finite score, counted from 0.
+
+        With a `loss_weight`, the loss counts against the score and settles ties. Otherwise a tie
+        goes to the earliest epoch.
+        """
         first = self.warm_up if len(self.epochs) > self.warm_up else 0
         scores = np.array([epoch.score for epoch in self.epochs[first:]])
         if not np.isfinite(scores).any():
             return None
         costs = -scores if self.monitor in ("accuracy", "roc_auc") else scores
-        return first + int(np.where(np.isfinite(costs), costs, np.inf).argmin())
+        losses = np.zeros(len(costs))
+        if self.loss_weight is not None:
+            losses = np.array([epoch.validation_loss for epoch in self.epochs[first:]])
+            costs = costs + self.loss_weight * np.nan_to_num(losses, nan=1e300)
+        return first + int(np.lexsort((losses, np.where(np.isfinite(costs), costs, np.inf)))[0])
 
     def stopped(self, config: TrainConfig) -> Literal["diverged", "patience", "epochs"] | None:
         """Return why training is over, if it is."""

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from coface.data.storage import write_arrays
 from coface.nn import Predictor
+from coface.storage import write_arrays
 from coface.training.checkpoints import read_tensors, to_arrays, under
 from coface.training.history import Epoch
 

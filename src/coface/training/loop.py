@@ -9,17 +9,17 @@ import torch
 
 from coface.data import Dataset, Split
 from coface.nn import Predictor
+from coface.ops.draws import current_generator
 from coface.training.history import Epoch, History
 from coface.training.learner import Learner
 from coface.training.replay import steps_for
-from coface.training.runtime import reusing_memory, seeded
+from coface.training.runtime import reusing_memory
+from coface.training.seeding import TRAINING, seeded_steps
 from coface.training.settings import TrainConfig
 from coface.training.sharing import sharing
 
 #: At most this much work is lost to an interruption, beyond the epoch under way.
 SECONDS_BETWEEN_CHECKPOINTS = 2.0
-#: Names the stream of random numbers, next to a run's seed.
-INITIALISATION, TRAINING, EVALUATION = range(3)
 
 
 def fit(
@@ -53,6 +53,8 @@ def fit(
     device, graphs = next(model.parameters()).device, split.train.graphs
     history = History(config.monitor or ("accuracy" if data.targets.ndim == 1 else "mse"))
     history.warm_up = 0 if model.warm_up is None else model.warm_up.epochs
+    if config.loss_weight is not None and history.monitor in ("accuracy", "roc_auc"):
+        history.loss_weight = config.loss_weight / split.validation.items.sum() ** 0.5
     with sharing(device), reusing_memory(), ExitStack() as stack:
         learner, saved_at = Learner(model, config.weight_decay, averaging), time.monotonic()
         if checkpoint is not None and checkpoint.exists():
@@ -65,8 +67,9 @@ def fit(
             if steps is None or epoch == history.warm_up:
                 steps = stack.enter_context(closing(steps_for(learner, data, split, config)))
             learner.rate.fill_(config.rate(epoch))
-            with seeded(device, seed, TRAINING, epoch):
-                loss = steps.train(graphs[torch.randperm(len(graphs)).numpy()])
+            with seeded_steps(model, seed, TRAINING, epoch):
+                order = torch.randperm(len(graphs), generator=current_generator())
+                loss = steps.train(graphs[order.numpy()])
                 trained, scores = time.perf_counter(), steps.validate()
             times = trained - start, time.perf_counter() - start
             history.epochs.append(Epoch(loss, scores["loss"], scores[history.monitor], *times))

@@ -1,6 +1,7 @@
 """The loss, and the scores of a model's outputs."""
 
 import math
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -8,6 +9,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from coface import ops
+
+#: The k of each Hits@k.
+HITS = (1, 10, 100)
+_SIDES: tuple[Literal["left", "right"], ...] = ("right", "left")
+#: The outputs and the items of each batch.
+Batches = list[tuple[Tensor, NDArray]]
 
 
 @ops.rowwise
@@ -35,21 +42,66 @@ def roc_auc(scores: NDArray, positive: NDArray) -> float:
     return float((ranks[positive].sum() - hits * (hits + 1) / 2) / (hits * misses))
 
 
-def scores(batches: list[tuple[Tensor, NDArray]], targets: NDArray) -> dict[str, float]:
+def ranking(scores: NDArray, positive: NDArray) -> dict[str, float]:
+    """Rank each positive among all negatives. Return the mean reciprocal rank, and each Hits@k.
+
+    A hit has fewer than k negatives at or above its score. For the reciprocal rank, a tie counts
+    half. A k above the number of negatives is left out, since every positive would be a hit.
+    """
+    negatives = np.sort(scores[~positive])
+    above, at_least = (
+        len(negatives) - np.searchsorted(negatives, scores[positive], side) for side in _SIDES
+    )
+    hits = {f"hits@{k}": float((at_least < k).mean()) for k in HITS if k <= len(negatives)}
+    return hits | {"mrr": float((1 / (1 + (above + at_least) / 2)).mean())}
+
+
+def _of_values(batches: Batches, targets: NDArray, step: list[float] | None) -> dict[str, Any]:
+    errors = [
+        (output.cpu().double().numpy() - targets[items]) * (step or 1) for output, items in batches
+    ]
+    pooled, loss = np.concatenate(errors), np.mean([np.square(batch).mean() for batch in errors])
+    return {"mse": np.square(pooled).mean(), "mae": np.abs(pooled).mean(), "loss": loss}
+
+
+def _of_classes(batches: Batches, targets: NDArray, ranked: bool) -> dict[str, Any]:
+    output = torch.cat([output for output, _ in batches]).cpu().numpy()
+    target = targets[np.concatenate([items for _, items in batches])]
+    found = {"accuracy": (output.argmax(1) == target).mean()}
+    classes = output.shape[1]
+    if classes == 2:
+        margins, is_known = output[:, 1] - output[:, 0], target < classes
+        found["roc_auc"] = roc_auc(margins[is_known], target[is_known] == 1)
+        found |= ranking(margins, target == 1) if ranked else {}
+    # A class that training has not seen is a miss. Its loss is not defined, and is left out.
+    totals = [
+        (losses(output, targets[items]).mean().item(), targets[items]) for output, items in batches
+    ]
+    means = [
+        mean / (labels < classes).mean() for mean, labels in totals if (labels < classes).any()
+    ]
+    return found | {"loss": np.mean(means) if means else math.nan}
+
+
+def scores(
+    batches: Batches, targets: NDArray, step: list[float] | None = None, *, ranked: bool = False
+) -> dict[str, float]:
     """Score batches of outputs and their items, pooled. Outputs that are not finite score NaN.
 
     "loss" is the exception: as in the challenge, it is the plain mean of the batches' losses.
+
+    Parameters
+    ----------
+    batches : list of (Tensor, integer array)
+    targets, step
+        See `coface.data.Dataset`.
+    ranked : bool
+        For two classes: add the scores of `ranking`.
     """
-    means = [losses(output, targets[items]).mean().item() for output, items in batches]
-    outputs, items = zip(*batches, strict=True)
-    output, target = torch.cat(outputs).cpu().numpy(), targets[np.concatenate(items)]
-    if target.ndim > 1:
-        errors = output.astype(np.float64) - target
-        found = {"mse": np.square(errors).mean(), "mae": np.abs(errors).mean()}
-    else:
-        found = {"accuracy": (output.argmax(1) == target).mean()}
-        if output.shape[1] == 2:
-            found["roc_auc"] = roc_auc(output[:, 1] - output[:, 0], target == 1)
-    found["loss"] = np.mean(means)
-    finite = np.isfinite(output).all()
+    with np.errstate(over="ignore", invalid="ignore"):
+        if targets.ndim > 1:
+            found = _of_values(batches, targets, step)
+        else:
+            found = _of_classes(batches, targets, ranked)
+    finite = all(output.isfinite().all() for output, _ in batches)
     return {name: float(value) if finite else math.nan for name, value in found.items()}

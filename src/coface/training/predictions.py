@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import csv
+import io
+import itertools
 import re
-import shutil
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 import torch
 from numpy.typing import NDArray
 
 from coface.data import Graphs, Target
-from coface.data.readers.sheets import database
-from coface.data.storage import replacing
+from coface.storage import check_replaceable, replacing
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_HEADER = re.compile(
+    r"(graph|(graph,)?(id|source,target)),(prediction((,probability){2,})?|prediction_0(,prediction_\d+)+)"
+)
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
@@ -25,15 +32,40 @@ def as_text(value: str) -> str:
     return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
 
 
-def _cells(column: NDArray) -> NDArray:
+def _cells(column: NDArray) -> pa.Array:
     if column.dtype.kind in "fiu":
-        return np.ascontiguousarray(column)
-    return np.array([as_text(str(value)) for value in column], object)
+        return pa.array(np.ascontiguousarray(column))
+    # Ids and classes repeat, and each is checked once.
+    coded = pa.array(list(map(str, column.tolist())), pa.string()).dictionary_encode()
+    names = pa.array(list(map(as_text, coded.dictionary.to_pylist())), pa.string())
+    return names.take(coded.indices)
 
 
 def _holds_predictions(path: Path) -> bool:
-    with path.open("rb") as file:
-        return b",prediction" in file.readline(4096)
+    """Say whether a file has a header that `Predictions.to_csv` writes, and nothing more."""
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        lines = csv.reader(io.StringIO(file.read(1_000_000)))
+    try:
+        header, *rows = itertools.islice(lines, 2)
+    except csv.Error:
+        return False
+    names = ",".join(re.sub(r"(?s)^probability_.*", "probability", name) for name in header)
+    if not _HEADER.fullmatch(names):
+        return False
+    # Without probabilities, our predictions are numbers.
+    return header[-1] != "prediction" or all(_NUMBER.fullmatch(row[-1]) for row in rows if row)
+
+
+def _own_ids(graphs: Graphs, nodes: NDArray) -> NDArray:
+    """Return the ids of ends of pairs, without a side's prefix: their column shows the side."""
+    ids = graphs.ids(nodes)
+    if graphs.sides is None or not any(graphs.prefixes):
+        return ids
+    distinct, places = np.unique(nodes, return_inverse=True)
+    pairs = zip(graphs.ids(distinct), graphs.sides[distinct], strict=True)
+    return np.array([name.removeprefix(graphs.prefixes[side]) for name, side in pairs], object)[
+        places
+    ]
 
 
 @dataclass
@@ -75,10 +107,12 @@ class Predictions:
             if graphs.complex.num_graphs > 1 or graphs.graph_ids is not None:
                 owners = graphs.complex.segments(0).index.array[next(iter(ends.values()))]
                 columns["graph"] = graphs.graph_names(owners)
-            columns |= {name: graphs.ids(nodes) for name, nodes in ends.items()}
+            named = graphs.ids if target.level == "node" else partial(_own_ids, graphs)
+            columns |= {name: named(nodes) for name, nodes in ends.items()}
         if target.classes is None:
             names = [f"prediction_{i}" for i in range(target.outputs)]
-            names, values = ["prediction"] if target.outputs == 1 else names, outputs.T
+            names = ["prediction"] if target.outputs == 1 else names
+            values = target.from_outputs(outputs).T
         else:
             columns["prediction"] = np.array(target.classes, object)[outputs.argmax(1)]
             names = [f"probability_{name}" for name in target.classes]
@@ -90,20 +124,20 @@ class Predictions:
 
         See `as_text` for cells that look like formulas.
         """
-        if Path(path).exists() and Path(path).stat().st_size and not _holds_predictions(Path(path)):
-            raise FileExistsError(f"{path} exists and holds no predictions. Choose another file.")
-        import duckdb
-
-        # Names stay out of the database, where two that differ in case alone would clash.
-        cells = {f"c{place}": _cells(column) for place, column in enumerate(self.columns.values())}
-        with database() as (connection, scratch), replacing(Path(path)) as temporary:
-            try:
-                connection.register("cells", cells).table("cells").write_csv(
-                    str(scratch / "rows"), header=False
-                )
-            except duckdb.IOException as error:
-                raise OSError(f"Cannot write {path}: {error}") from None
+        check_replaceable(Path(path), "predictions", _holds_predictions)
+        # Names stay out of the table, since Arrow would put quotes around each.
+        cells = [_cells(column) for column in self.columns.values()]
+        texts = (column for column in cells if pa.types.is_string(column.type))
+        needs_quotes = any(
+            pc.any(pc.match_substring_regex(text, '[,"\r\n]')).as_py() for text in texts
+        )
+        options = pyarrow.csv.WriteOptions(
+            include_header=False, quoting_style="needed" if needs_quotes else "none"
+        )
+        with replacing(Path(path)) as temporary:
             with temporary.open("w", newline="", encoding="utf-8") as file:
                 csv.writer(file, lineterminator="\n").writerow(self.columns)
-            with temporary.open("ab") as whole, (scratch / "rows").open("rb") as rows:
-                shutil.copyfileobj(rows, whole)
+            with temporary.open("ab") as file:
+                pyarrow.csv.write_csv(
+                    pa.table(cells, list(map(str, range(len(cells))))), file, options
+                )

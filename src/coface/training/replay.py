@@ -135,7 +135,7 @@ class ReplayedSteps(Steps):
         self.learner.candidate()
         outputs = self._run(False, self._groups(), self._outputs)[1:]
         pairs = zip(outputs.split(list(map(len, self._items))), self._items, strict=True)
-        return metrics.scores(list(pairs), self.targets)
+        return metrics.scores(list(pairs), self.targets, self.data.step)
 
     def close(self) -> None:
         """See `Steps`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,23 +14,27 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from coface.data import Coding, Dataset, Graphs, Part, prepare
-from coface.data.labels import is_labelled
-from coface.data.links import candidate_pairs
-from coface.data.readers import read
+from coface.complexes import find_edges
+from coface.data import Coding, Dataset, Graphs, Part
+from coface.data.candidates import best_pairs, named_pairs, shortlist
+from coface.data.membership import Membership
+from coface.data.readers.dispatch import read_like
+from coface.data.sides import sides_of
 from coface.data.splits import part_of
-from coface.data.storage import read_json
 from coface.models.airtnn import AirTNNConfig
 from coface.models.custom import CustomConfig
-from coface.nn import Predictor, Problem
-from coface.training import loop, metrics, steps
+from coface.nn import Predictor, Problem, checks
+from coface.storage import read_json
+from coface.training import metrics, steps
 from coface.training.checkpoints import load_weights
 from coface.training.experiment import Experiment
 from coface.training.folders import DESCRIPTION, describe
+from coface.training.held_out import labels_to_show, split_number, to_score
 from coface.training.predictions import Predictions
-from coface.training.runtime import find_device, seeded
+from coface.training.runtime import find_device
+from coface.training.seeding import EVALUATION, seeded, seeded_steps
 
-METRICS, WEIGHTS = "metrics.json", "model.safetensors"
+METRICS, WEIGHTS, SPLIT = "metrics.json", "model.safetensors", "split.json"
 #: Prediction keeps no activations, so its batches can be large.
 _PREDICTION_BATCH = 1024, 30_000
 
@@ -62,7 +67,7 @@ class Run:
         return {
             "kind": "run",
             "data": self.data_digest,
-            "experiment": self.experiment.to_json(),
+            "experiment": self.experiment,
             "coding": self.coding,
             "problem": self.model.problem,
         }
@@ -100,6 +105,12 @@ class Run:
         return read_json(self.folder / METRICS)
 
     @property
+    def membership(self) -> Membership | None:
+        """The ids in each part of the split, from ``split.json``."""
+        path = self.folder / SPLIT
+        return msgspec.convert(read_json(path), Membership) if path.exists() else None
+
+    @property
     def device(self) -> torch.device:
         """Where the model lives."""
         return next(self.model.parameters()).device
@@ -118,10 +129,10 @@ class Run:
         model.backbone.channel = config.channel  # type: ignore[union-attr]
         return replace(self, experiment=replace(self.experiment, config=config), model=model)
 
-    def read(self, data: Any, graphs: int | None = None) -> Graphs:
-        """Call `coface.read` with this run's label column and task."""
+    def read(self, data: Any, graphs: int | None = None, **layout: Any) -> Graphs:
+        """Call `coface.read` with this run's label and task, and its layout wherever that fits."""
         target = self.coding.target
-        return read(data, label=target.column, task=target.task, graphs=graphs)
+        return read_like(self.coding.layout, data, target.column, target.task, graphs, layout)
 
     @torch.no_grad()
     def outputs(self, data: Dataset, part: Part, known: NDArray) -> list[tuple[Tensor, NDArray]]:
@@ -133,61 +144,78 @@ class Run:
         if training.label_inputs:
             data = steps.showing_labels(data, known, self.coding.target.outputs)
         batches = data.batches(part, training.batch_size, training.batch_cells, self.device)
-        with seeded(self.device, self.experiment.seed, loop.EVALUATION):
+        with seeded_steps(model, self.experiment.seed, EVALUATION):
             return [(steps.apply(model, batch), batch.items) for batch in batches]
 
     def score(self, data: Dataset, part: Part, known: NDArray) -> dict[str, float]:
         """Score those `outputs`."""
         assert data.targets is not None
-        return metrics.scores(self.outputs(data, part, known), data.targets)
+        outputs = self.outputs(data, part, known)
+        classes = self.coding.target.classes
+        if classes and (new := np.count_nonzero(data.targets[part.items] == len(classes))):
+            message = f"{new:,} scored labels are classes that training has not seen"
+            warnings.warn(f"{message}. They count as wrong.", stacklevel=2)
+        return metrics.scores(outputs, data.targets, data.step, ranked=data.level == "link")
 
     def evaluate(self, data: Any) -> dict[str, Any]:
-        """Score the model on labelled data.
+        """Score the model on labelled data, but never on labels that it was trained on.
 
-        On the training data, on data with a stored split and for links, only the test part counts.
-        On any other data all labels count. The entry "part" says which, and "items" how many.
+        On the training data, also in another order or with additions, on data with a stored split
+        and for links, only the test part counts. On any other data all labels count. The entry
+        "part" says which, and "items" how many.
         """
-        graphs, experiment, target = self.read(data), self.experiment, self.coding.target
-        rule, same = experiment.config.rule, graphs.digest == self.data_digest
-        if held_out := bool(same or graphs.splits or target.level == "link"):
-            number = experiment.split if same or experiment.split < len(graphs.splits) else 0
-            folds = experiment.folds if same else None
-            coded, split, _ = prepare(graphs, target, rule, number, folds, self.coding.features)
-            part, known = split.test, split.train.items
-        else:
-            targets = target.encode(graphs)
-            coded = self.coding.encode(graphs, rule, targets)
-            part, known = part_of(is_labelled(targets), coded.owners), np.zeros(len(targets), bool)
-            if not part.items.any():
-                raise ValueError(f"{graphs.name} has no label to compare with.")
-        extent = {"part": "test" if held_out else "all", "items": int(part.items.sum())}
-        return self.score(coded, part, known) | extent
+        graphs = self.coding.read_by_model(self.read(data))
+        is_same = graphs.digest == self.data_digest
+        coded, part, known, name = to_score(
+            graphs, self.coding, self.experiment, is_same, None if is_same else self.membership
+        )
+        return self.score(coded, part, known) | {"part": name, "items": int(part.items.sum())}
 
-    def predict(self, data: Any, pairs: Any = None) -> Predictions:
+    def predict(self, data: Any, pairs: Any = None, *, top: int = 10) -> Predictions:
         """Predict for every node, edge or graph of ``data``, in its order and under its ids.
 
         Parameters
         ----------
         data : path, name or object
             Anything that `coface.read` reads. Its columns are matched by name.
-        pairs : path, or sequence of ``(source, target)`` or ``(graph, source, target)``, optional
-            For link prediction: the pairs to score, by their ids. By default, all unlinked pairs
-            that have a neighbour in common.
+        pairs : path, data frame, or sequence of ``([graph,] source, target)``, optional
+            For link prediction: the pairs to score, by their ids.
+        top : int
+            For link prediction without ``pairs``: how many candidates to give for each node. They
+            are the best-scored among the unlinked nodes near it.
         """
-        graphs, target, config = self.read(data), self.coding.target, self.experiment.config
-        if pairs is not None and target.level != "link":
+        graphs, target = self.read(data), self.coding.target
+        if target.level == "link":
+            return self._predict_links(graphs, pairs, top)
+        if pairs is not None:
             raise ValueError(f"Pairs are for link prediction, and this run does {target.task}.")
-        asked = candidate_pairs(graphs, pairs) if target.level == "link" else None
-        order = slice(None) if asked is None else asked[0].argsort(kind="stable")
-        coded = self.coding.encode(
-            graphs, config.rule, None, None if asked is None else asked[:, order]
-        )
+        coded = self.coding.encode(graphs, self.experiment.config.rule)
         if self.experiment.training.label_inputs:
-            labelled = target.column in graphs.tables["node"]
-            coded.targets = target.encode(graphs) if labelled else np.full(len(coded.x), -1)
-            coded = steps.showing_labels(coded, coded.targets >= 0, target.outputs)
-        outputs = np.empty((len(coded.owners), target.outputs), np.float32)
-        outputs[order] = self._predicted(coded)
+            coded.targets, shown = labels_to_show(graphs, target, self.experiment, self.membership)
+            coded = steps.showing_labels(coded, shown, target.outputs)
+        return Predictions.of(graphs, target, self._predicted(coded))
+
+    def _predict_links(self, graphs: Graphs, pairs: Any, top: int) -> Predictions:
+        target, rule = self.coding.target, self.experiment.config.rule
+        if target.stored_split:  # The model must not see the links that it may be asked about.
+            graphs = graphs.without_held_out_edges(split_number(graphs, self.experiment))
+        if pairs is None:
+            checks.at_least(1, top=top)
+            sides = sides_of(graphs, required=True) if target.two_sided else None
+            asked = shortlist(graphs.complex, sides, top)
+        else:
+            asked = named_pairs(graphs, pairs)
+            if linked := np.count_nonzero(find_edges(graphs.complex, asked) >= 0):
+                message = (
+                    f"{linked:,} of the pairs are edges of {graphs.name}, which the model sees"
+                )
+                warnings.warn(f"{message}. To test it on them, remove them first.", stacklevel=2)
+        order = asked[0].argsort(kind="stable")
+        outputs = np.empty((len(order), target.outputs), np.float32)
+        outputs[order] = self._predicted(self.coding.encode(graphs, rule, None, asked[:, order]))
+        if pairs is None:
+            asked, places = best_pairs(asked, outputs[:, 1] - outputs[:, 0], top, target.two_sided)
+            outputs = outputs[places]
         return Predictions.of(graphs, target, outputs, asked)
 
     @torch.no_grad()
@@ -200,6 +228,6 @@ class Run:
             model.backbone.channel = replace(model.backbone.channel, apart=True)
         outputs = [np.empty((0, self.coding.target.outputs), np.float32)]
         for batch in data.batches(everything, *_PREDICTION_BATCH, self.device):
-            with seeded(self.device, self.experiment.seed, loop.EVALUATION):
+            with seeded_steps(model, self.experiment.seed, EVALUATION):
                 outputs.append(steps.apply(model, batch).cpu().numpy())
         return np.concatenate(outputs)

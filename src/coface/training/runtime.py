@@ -1,4 +1,4 @@
-"""The machine's side of training: device, threads, random state and memory."""
+"""The machine's side of training: device, threads and memory."""
 
 import contextlib
 import ctypes
@@ -7,7 +7,6 @@ import platform
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import psutil
 import torch
 
@@ -38,26 +37,14 @@ def using_threads(count: int | None) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def seeded(device: torch.device, *key: int) -> Iterator[None]:
-    """Seed torch from ``key`` within the block, and restore the caller's random state after it."""
-    gpus = [device] if device.type == "cuda" else []
-    seed = int(np.random.SeedSequence(key).generate_state(1)[0])
-    with torch.random.fork_rng(gpus):
-        torch.default_generator.manual_seed(seed)
-        for gpu in gpus:
-            with torch.cuda.device(gpu):
-                torch.cuda.manual_seed(seed)
-        yield
-
-
-@contextlib.contextmanager
 def reusing_memory() -> Iterator[None]:
     """Have glibc keep freed memory for the next step, rather than fault it in page by page."""
     if _libc() is None:
         yield
         return
     trim_threshold, mmap_threshold, never = -1, -3, -1
-    _libc().mallopt(mmap_threshold, 2**30)
+    if not _libc().mallopt(mmap_threshold, 2**30):  # Up to 2.34, glibc accepts at most 32 MB.
+        _libc().mallopt(mmap_threshold, 2**25)
     _libc().mallopt(trim_threshold, never)
     try:
         yield

@@ -21,6 +21,10 @@ class TrainConfig:
         Stop after this many epochs in a row without a better validation score.
     monitor : {"accuracy", "roc_auc", "mse", "loss"}, optional
         That score. By default accuracy, or the mean squared error for regression.
+    loss_weight : float, optional
+        Compare epochs by that score less ``loss_weight * loss / sqrt(items)``, on the validation
+        part, and settle ties by the loss. On few items, a score alone favours a lucky early epoch.
+        With None, the earliest best score wins.
     batch_size : int
         Graphs per batch.
     batch_cells : int, optional
@@ -39,6 +43,7 @@ class TrainConfig:
     epochs: int = 500
     patience: int = 10
     monitor: Metric | None = None
+    loss_weight: float | None = None
     batch_size: int = 16
     batch_cells: int | None = None
     part_nodes: int | None = None
@@ -53,6 +58,7 @@ class TrainConfig:
         optional["part_nodes"] = self.part_nodes
         checks.at_least(1, **{key: value for key, value in optional.items() if value is not None})
         checks.within(0, math.inf, learning_rate=self.learning_rate, weight_decay=self.weight_decay)
+        checks.within(0, math.inf, loss_weight=self.loss_weight or 0)
 
     def rate(self, epoch: int) -> float:
         """Return the learning rate of an epoch, counted from 0."""

@@ -1,6 +1,6 @@
 """Several runs on one GPU: each has a thread and a CUDA stream, and they take turns at the host.
 
-Only the run that has the turn executes Python that draws random numbers or captures a graph. It
+Only the run that has the turn executes Python that seeds torch or captures a graph. It
 gives the turn up while it replays its steps and waits for them.
 """
 
@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
+
+from coface import ops
 
 #: The most runs at once on one device. Torch hands out the same streams again after 32.
 STREAMS = 16
@@ -44,25 +46,35 @@ def _own_stream(device: torch.device) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def turn() -> Iterator[None]:
+    """Hold the turn. Within another such block this does nothing."""
+    if getattr(_thread, "has_turn", False):
+        yield
+        return
+    with _turn:
+        _thread.has_turn = True
+        try:
+            yield
+        finally:
+            _thread.has_turn = False
+
+
+@contextlib.contextmanager
 def sharing(device: torch.device) -> Iterator[None]:
-    """Hold the turn, and on a GPU a stream. Within another such block this does nothing."""
+    """On a GPU, hold a stream and the turn. Runs on the CPU's kernels need neither."""
     with contextlib.ExitStack() as stack:
-        if not getattr(_thread, "sharing", False):
-            if device.type == "cuda":
-                stack.enter_context(_own_stream(device))
-            stack.enter_context(_turn)
-            _thread.sharing = True
-            stack.callback(setattr, _thread, "sharing", False)
+        if device.type == "cuda" and not getattr(_thread, "has_turn", False):
+            stack.enter_context(_own_stream(device))
+        if device.type != "cpu" or ops.kernels_for(torch.empty(0)) == "triton":
+            stack.enter_context(turn())
         yield
 
 
 @contextlib.contextmanager
 def aside() -> Iterator[None]:
-    """Within `sharing`, let other runs have the turn. The random state is kept for this run."""
-    state = torch.get_rng_state()
+    """Within `sharing`, let other runs have the turn."""
     _turn.release()
     try:
         yield
     finally:
         _turn.acquire()
-        torch.set_rng_state(state)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from coface.data import Batch, Dataset, Part, Split
 from coface.nn import Predictor
+from coface.ops.draws import current_generator
 from coface.training import metrics
 from coface.training.learner import Learner
 from coface.training.settings import TrainConfig
@@ -25,10 +26,12 @@ def apply(model: Predictor, batch: Batch) -> Tensor:
 
 
 @torch.no_grad()
-def evaluate(model: Predictor, batches: Iterable[Batch], targets: NDArray) -> dict[str, float]:
+def evaluate(model: Predictor, batches: Iterable[Batch], data: Dataset) -> dict[str, float]:
     """Score the model in evaluation mode."""
+    assert data.targets is not None
     model.eval()
-    return metrics.scores([(apply(model, batch), batch.items) for batch in batches], targets)
+    outputs = [(apply(model, batch), batch.items) for batch in batches]
+    return metrics.scores(outputs, data.targets, data.step)
 
 
 def showing_labels(data: Dataset, shown: NDArray, classes: int) -> Dataset:
@@ -57,8 +60,10 @@ class Steps:
         """Take a step on each batch of ``graphs``, and return the mean loss."""
         shown = items = self.split.train.items
         if self.config.label_inputs:  # The loss asks only about labels that the model cannot see.
-            shown = items & (torch.rand(len(items)) < _SHOWN).numpy()
-            shown[items.nonzero()[0][torch.randint(int(items.sum()), ())]] = False
+            generator = current_generator()
+            shown = items & (torch.rand(len(items), generator=generator) < _SHOWN).numpy()
+            always_hidden = torch.randint(int(items.sum()), (), generator=generator)
+            shown[items.nonzero()[0][always_hidden]] = False
             items = items & ~shown
         model, losses = self.learner.model.train(), []
         for batch in self._batches(Part(graphs, items), shown):
@@ -72,7 +77,7 @@ class Steps:
         """Score the learner's candidate on the validation part."""
         if not self._validation:
             self._validation += self._batches(self.split.validation, self.split.train.items)
-        return evaluate(self.learner.candidate(), self._validation, self.targets)
+        return evaluate(self.learner.candidate(), self._validation, self.data)
 
     def close(self) -> None:
         """Free what the steps hold on the device."""

@@ -1,32 +1,37 @@
 """Train a model on a data set, into a folder."""
 
-import operator
+import contextlib
 import statistics
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import torch
 
-from coface.data import Dataset, Graphs, Split, Target, prepare
+from coface.data import Coding, Dataset, Graphs, Split, Target, prepare
+from coface.data.leaks import warn_of_leaks
+from coface.data.membership import Membership
 from coface.data.partitions import partitioned
-from coface.data.readers import read
-from coface.data.storage import FORMAT, read_json, write_json
 from coface.nn import Problem
+from coface.storage import FORMAT, check_replaceable, read_arrays, read_json, replacing, write_json
+from coface.training import briefing
 from coface.training.checkpoints import save_weights
-from coface.training.defaults import default_model, defaults_for
-from coface.training.experiment import DEFAULT_MODEL, Experiment, check_names
-from coface.training.folders import claim
+from coface.training.experiment import Experiment
+from coface.training.folders import claim, earlier
 from coface.training.history import Epoch, History
-from coface.training.loop import INITIALISATION, fit
+from coface.training.loop import fit
+from coface.training.planning import plan, read_for
 from coface.training.progress import progress_bar
-from coface.training.run import METRICS, WEIGHTS, Run
-from coface.training.runtime import check_memory, find_device, seeded, using_threads
+from coface.training.run import METRICS, SPLIT, WEIGHTS, Run
+from coface.training.runtime import check_memory, find_device, using_threads
+from coface.training.seeding import INITIALISATION, seeded
 from coface.training.settings import TrainConfig
 
-#: A finished run may go on for more epochs; any other change makes another experiment.
-MORE_EPOCHS = {"epochs": operator.le}
+_STATE = "state.safetensors"
 
 
 def train(
@@ -37,6 +42,8 @@ def train(
     preset: str = "tuned",
     task: str | None = None,
     label: str = "label",
+    features: Sequence[str] | None = None,
+    exclude: Sequence[str] = (),
     seed: int = 42,
     split: int = 0,
     folds: int | None = None,
@@ -63,6 +70,8 @@ def train(
         One of `coface.data.labels.TASKS`. By default it is inferred from the labels.
     label : str
         The column to predict.
+    features, exclude : sequence of str, optional
+        The columns that are inputs, by default all others, and columns to leave out.
     seed : int
         Drives the initial weights, the shuffling, dropout and the channel; never the split.
     split, folds : int
@@ -71,26 +80,37 @@ def train(
     device, threads
         By default the GPU if there is one, and torch's number of threads.
     progress : bool
+        Print the inputs, and show a progress bar.
     **settings
         Fields of the model's config or of `TrainConfig`, such as ``width=32, epochs=50``; or
-        ``params="30k"``, which chooses the width that gives about so many parameters.
+        ``params="30k"``, which chooses the width that gives about so many parameters. Fields of
+        `coface.data.Layout`, such as ``source_column="payer"``, say how to read the data.
     """
-    check_names(model, settings)  # Refuse a mistyped setting before any slow work.
-    graphs = read(data, label=label, task=task)
-    target = Target.infer(graphs, task, label)
-    model = model or (DEFAULT_MODEL if preset == "small" else default_model(graphs, target))
-    experiment = Experiment.create(
-        model, preset, defaults_for(graphs, target, model, preset) | settings
+    out = Path(out)
+    graphs, settings = read_for(out, data, model, label, task, settings)
+    graphs, target, experiment = plan(
+        graphs,
+        out,
+        model,
+        preset,
+        task,
+        label,
+        features,
+        exclude,
+        None if folds else split,
+        settings,
     )
     experiment = replace(experiment, seed=seed, split=split, folds=folds)
     with using_threads(threads):
-        return train_run(graphs, target, experiment, Path(out), find_device(device), progress)
+        return train_run(graphs, target, experiment, out, find_device(device), progress)
 
 
 def _problem(data: Dataset, split: Split, target: Target, experiment: Experiment) -> Problem:
     """Return the model's shapes, after refusing settings that cannot work on this data."""
     training, classes = experiment.training, target.classes
-    monitors = ["loss", "accuracy" if classes else "mse"] + ["roc_auc"] * (len(classes or ()) == 2)
+    monitors = ["loss", "accuracy" if classes else "mse"]
+    if classes and len(classes) == 2:
+        monitors.append("roc_auc")
     if training.monitor not in (None, *monitors):
         raise ValueError(f"Expected a monitor among {monitors}, got {training.monitor!r}.")
     if training.label_inputs and (target.task, data.complex.num_graphs) != (
@@ -131,6 +151,42 @@ def _for_steps(
     return data, split, training
 
 
+def _earlier_coding(out: Path, graphs: Graphs, target: Target, digest: str) -> Coding | None:
+    """Return the coding of the run in ``out``, if that had the same data, task and layout.
+
+    Its weights fit that coding, even if this coface or this machine would choose another.
+    """
+    stored = earlier(out)
+    if (stored.get("kind"), stored.get("data")) != ("run", digest):
+        return None
+    coding = msgspec.convert(stored["coding"], Coding)
+    old, new = ((t.task, t.column) for t in (coding.target, target))
+    return coding if old == new and coding.layout == graphs.layout else None
+
+
+def _finished(out: Path) -> dict[str, Any] | None:
+    """Return the metrics of the run in ``out``, if it has them and its weights."""
+    return (
+        read_json(out / METRICS) if (out / METRICS).exists() and (out / WEIGHTS).exists() else None
+    )
+
+
+def _may_change_epochs(out: Path, old: int, new: int) -> bool:
+    """Accept more epochs, or a return to those that ended before a longer attempt failed."""
+    return new >= old or new >= (_finished(out) or {"epochs": old})["epochs"]
+
+
+def _store_split(out: Path, graphs: Graphs, target: Target, data: Dataset, split: Split) -> None:
+    def is_ours(path: Path) -> bool:
+        with path.open("rb") as file:
+            return file.read(10) == b'{"format":'
+
+    check_replaceable(out / SPLIT, "split", is_ours)
+    if not (graphs.has_protocol and target.level != "link") and not (out / SPLIT).exists():
+        membership = Membership.of(graphs, target, data, split)
+        write_json(out / SPLIT, {"format": FORMAT} | vars(membership), compact=True)
+
+
 def train_run(
     graphs: Graphs,
     target: Target,
@@ -140,8 +196,12 @@ def train_run(
     progress: bool = False,
 ) -> Run:
     """Carry out one experiment in ``out``, or as much of it as remains."""
-    rule = experiment.config.rule
-    data, split, coding = prepare(graphs, target, rule, experiment.split, experiment.folds)
+    rule, digest, features = experiment.config.rule, graphs.digest, None
+    if coding := _earlier_coding(out, graphs, target, digest):
+        target, features = coding.target, coding.features
+    data, split, coding = prepare(
+        graphs, target, rule, experiment.split, experiment.folds, features
+    )
     assert data.targets is not None
     problem = _problem(data, split, target, experiment)
     experiment = experiment.sized(problem)
@@ -151,33 +211,47 @@ def train_run(
     # The mask lists the targets by graph number, and so must the sizes.
     sizes = data.complex.sizes[np.sort(split.train.graphs)]
     model.calibrate(data.targets[split.train.items], sizes)
-    run = Run(out, experiment, coding, model, graphs.digest)
-    with claim(out, run.description(), MORE_EPOCHS):
-        if (out / METRICS).exists():
-            done = read_json(out / METRICS)
-            if done["stopped"] != "epochs" or done["epochs"] == training.epochs:
-                return Run.load(out, device)
-        state = out / "state.safetensors"
-        with progress_bar(experiment.model, training.epochs, show=progress) as advance:
-
-            def show(history: History) -> None:
-                advance(len(history.epochs), f"{history.monitor} {history.epochs[-1].score:.4g}")
-
-            history = fit(
-                model,
-                fitted,
-                parts,
-                training,
-                averaging=experiment.config.averaging,
-                seed=experiment.seed,
-                checkpoint=state,
-                on_epoch=show,
-            )
-        save_weights(out / WEIGHTS, model)
-        write_json(out / METRICS, _metrics(run, data, split, history))
+    run = Run(out, experiment, coding, model, digest)
+    with claim(out, run.description(), {"epochs": partial(_may_change_epochs, out)}, [SPLIT]):
+        if progress:
+            briefing.brief(graphs, data, coding, experiment.config)
+        briefing.warn_of_no_cells(graphs, data, experiment.config)
+        warn_of_leaks(graphs, target, coding.features, data.targets, split.train.items)
+        _store_split(out, graphs, coding.target, data, split)
+        if (done := _finished(out)) and (
+            done["stopped"] != "epochs" or done["epochs"] == training.epochs
+        ):
+            return Run.load(out, device)
+        history = _fit(run, fitted, parts, training, progress)
+        # Neither file takes its place until both are written.
+        with replacing(out / METRICS) as metrics, replacing(out / WEIGHTS) as weights:
+            save_weights(weights, model)
+            write_json(metrics, _metrics(run, data, split, history))
         if history.stopped(training) != "epochs":
-            state.unlink()
+            (out / _STATE).unlink()
     return run
+
+
+def _fit(run: Run, data: Dataset, split: Split, training: TrainConfig, progress: bool) -> History:
+    experiment, state = run.experiment, run.folder / _STATE
+    with contextlib.suppress(OSError, ValueError):
+        if len(read_arrays(state)["epochs"]) > training.epochs:  # Left by a longer attempt.
+            state.unlink()
+    with progress_bar(experiment.model, training.epochs, show=progress) as advance:
+
+        def show(history: History) -> None:
+            advance(len(history.epochs), f"{history.monitor} {history.epochs[-1].score:.4g}")
+
+        return fit(
+            run.model,
+            data,
+            split,
+            training,
+            averaging=experiment.config.averaging,
+            seed=experiment.seed,
+            checkpoint=state,
+            on_epoch=show,
+        )
 
 
 def _metrics(run: Run, data: Dataset, split: Split, history: History) -> dict[str, Any]:

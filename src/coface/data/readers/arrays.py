@@ -1,173 +1,247 @@
-"""Graphs given as arrays: in a dict, in an npz file, or as a sparse matrix."""
+"""Graphs given as arrays: in a dict or in an npz file."""
 
 import io
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from coface import ops
-from coface.complexes import Complex, from_cells
-from coface.data.columns import Categories, Column, Table
-from coface.data.graphs import Graphs, StoredSplit, Unit
-from coface.data.readers.files import read_bytes
+from coface.complexes import Complex, find_edges, from_cells
+from coface.data.columns import Categories, Column, Table, narrowed
+from coface.data.graphs import Graphs, StoredSplit, Unit, check_node_count
+from coface.data.readers.files import Source, check_archive, read_bytes
+from coface.data.readers.masks import part_named, stored_splits
+from coface.data.readers.matrices import from_matrix
+from coface.data.readers.request import Request
 
 #: Other names for the arrays, as in the heterophilous-graphs and gnn-benchmark collections.
 _ALIASES = {
-    "node_features": "x",
-    "features": "x",
-    "attr_matrix": "x",
-    "node_labels": "y",
-    "labels": "y",
-    "label": "y",
-    "train_masks": "train_mask",
-    "val_masks": "val_mask",
-    "test_masks": "test_mask",
+    **dict.fromkeys(("node_features", "features", "attr_matrix", "attr"), "x"),
+    **dict.fromkeys(("node_labels", "labels", "label"), "y"),
+    **dict.fromkeys(("adj_matrix", "adjacency", "A"), "adj"),
 }
+_KNOWN = {"x", "y", "edge_index", "edges", "adj", "cells", "batch", "ptr", "num_nodes", "flow"}
+_KNOWN |= {
+    "edge_attr",
+    "edge_weight",
+    "edge_label",
+    "edge_label_index",
+    "node_names",
+    "class_names",
+}
+#: Positions in a data set say nothing about a graph, but are often sorted by its label.
+_POSITIONS = ("idx", "index", "id", "n_id", "e_id")
 #: Features are dense in memory. This many take 8 GB.
 MAX_FEATURES = 2_000_000_000
+#: Of a sparse matrix with over 100 million entries, at least this share must be stored.
+_LEAST_DENSITY = 1e-4
 
 
-def _dense(values: Any) -> NDArray:
-    if np.prod(getattr(values, "shape", 0), dtype=np.float64) > MAX_FEATURES:
+def dense(values: Any) -> NDArray:
+    """Return a tensor, a sparse matrix or nested lists as an array."""
+    size = np.prod(getattr(values, "shape", 0), dtype=np.float64)
+    limit = min(MAX_FEATURES, max(1e8, getattr(values, "nnz", size) / _LEAST_DENSITY))
+    if size > limit:
         raise ValueError(
-            f"features of shape {values.shape} pass the limit of {MAX_FEATURES:,} values."
+            f"features of shape {tuple(values.shape)} pass the limit of {limit:,.0f} values."
         )
     if isinstance(values, Tensor):
-        return values.detach().cpu().to_dense().numpy()
+        values = values.detach().cpu().to_dense()
+        return (values.float() if values.dtype is torch.bfloat16 else values).numpy()
     return values.toarray() if hasattr(values, "toarray") else np.asarray(values)
 
 
 def _matrix(values: Any) -> NDArray:
-    dense = _dense(values)
-    return dense.reshape(len(dense), int(np.prod(dense.shape[1:]))).astype(np.float32, copy=False)
+    array = dense(values)
+    return narrowed(array.reshape(len(array), int(np.prod(array.shape[1:]))))
 
 
 def _labels(values: Any, names: Any = None) -> Column:
-    """Read whole numbers and text as classes, and floats as quantities."""
-    labels = np.atleast_1d(_dense(values))
+    labels = np.atleast_1d(dense(values))
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
     if labels.dtype.kind == "f" or labels.ndim > 1:
         return labels.astype(np.float64)
-    if names is not None:
-        return Categories(ops.as_indices(labels, len(names), "labels"), list(map(str, names)))
-    return Categories.of(labels, guessed=True)
+    if names is None:
+        return Categories.of(labels, guessed=True)
+    codes = ops.as_indices(np.maximum(labels, 0), len(names), "labels")
+    return Categories(np.where(labels < 0, np.int32(-1), codes), list(map(str, names)))
 
 
-def _splits(arrays: Mapping[str, Any], unit: Unit, count: int) -> list[StoredSplit]:
-    if "train_mask" not in arrays or "test_mask" not in arrays:
-        return []
-    train, test = _dense(arrays["train_mask"]), _dense(arrays["test_mask"])
-    masks = train, _dense(arrays.get("val_mask", np.zeros_like(train))), test
-    if any(count not in mask.shape for mask in masks):
-        raise ValueError(f"expected masks with an entry for each of the {count} {unit}s.")
-    # PyG has a column per split, and the npz files a row. A single mask serves every split.
-    rows = np.broadcast_arrays(*(m.reshape(count, -1).T if len(m) == count else m for m in masks))
-    return [StoredSplit(unit, *map(np.flatnonzero, parts)) for parts in zip(*rows, strict=True)]
+def _edge_labels(arrays: Mapping[str, Any], found: Graphs) -> Column:
+    """Return a label for each listed edge. Those in ``edge_label_index`` alone have one."""
+    labels = _labels(arrays["edge_label"])
+    if "edge_label_index" not in arrays:
+        return labels
+    ends = ops.as_edge_index(arrays["edge_label_index"], found.count("node"), "edge_label_index")
+    edges = find_edges(found.complex, ends if found.node_order is None else found.node_order[ends])
+    if len(edges) != len(labels) or (edges < 0).any():
+        raise ValueError(
+            "expected edge_label_index to name one edge of edge_index for each edge_label. To "
+            "predict links, give all edges, with the task link-prediction: coface holds some out."
+        )
+    values = labels.codes if isinstance(labels, Categories) else labels
+    gap = -1 if isinstance(labels, Categories) else np.nan
+    per_edge = np.full((found.complex.num_cells[1] + 1, *values.shape[1:]), gap)
+    per_edge[edges] = values
+    if not np.array_equal(per_edge[edges], values, equal_nan=True):
+        raise ValueError("edge_label_index lists an edge twice, with different labels.")
+    rows = per_edge[found.edge_of_row]
+    return replace(labels, codes=rows) if isinstance(labels, Categories) else rows
+
+
+def _other_column(name: str, values: Any) -> Column | None:
+    """Return an array without a meaning of its own as a column, if it can be one."""
+    try:
+        array = dense(values)
+    except (ValueError, TypeError):
+        return None
+    if not array.ndim or name in _POSITIONS or name.endswith(("_index", "_mask")):
+        return None
+    if array.ndim == 1 and (array.dtype.kind in "USOM" or name.endswith("_type")):
+        return Categories.of(array.astype(str) if array.dtype.kind in "SM" else array)
+    if array.dtype.kind not in "biuf":
+        return None
+    return array.astype(np.float64) if array.ndim == 1 else _matrix(array)
+
+
+def _add_others(
+    others: Mapping[str, Any], tables: dict[Unit, Table], rows: dict[Unit, int]
+) -> None:
+    """Give each further array to the table that has as many rows."""
+    left_out = []
+    for name, values in others.items():
+        column = _other_column(name, values)
+        units = [unit for unit in rows if column is not None and len(column) == rows[unit]]
+        units = [unit for unit in units if unit in name] or units
+        if column is not None and len(units) == 1 and name.lower() not in tables[units[0]]:
+            tables[units[0]][name] = column
+        else:
+            left_out.append(name)
+    if left_out:
+        warnings.warn(
+            f"Left out: {', '.join(left_out)}. Only numbers or text that plainly belong to each "
+            "node, each edge or each graph become columns.",
+            stacklevel=2,
+        )
+
+
+def _structure(arrays: dict[str, Any]) -> tuple[NDArray, int, Complex | None]:
+    """Return the listed edges, the number of nodes and any cells. This may add to ``arrays``."""
+    sizes = [np.shape(arrays[key])[0] for key in ("x", "batch", "node_names") if key in arrays]
+    count = arrays.get("num_nodes", sizes[0] if sizes else None)
+    count, cells = None if count is None else int(np.sum(dense(count))), arrays.get("cells")
+    if cells is not None:
+        cells = cells if isinstance(cells, Complex) else from_cells(cells, count)
+        count, arrays["batch"] = cells.num_cells[0], cells.segments(0).index.array
+        arrays.setdefault("edge_index", cells.edges.T)
+    elif "edges" in arrays:
+        arrays.setdefault("edge_index", dense(arrays["edges"]).T)
+    elif "adj" in arrays and "edge_index" not in arrays:
+        matrix = arrays["adj"] if hasattr(arrays["adj"], "tocoo") else dense(arrays["adj"])
+        adjacency = from_matrix(matrix, Request())
+        count, arrays["edge_index"] = adjacency.count("node"), adjacency.edge_rows
+        if "weight" in adjacency.tables["edge"]:
+            arrays["edge_weight"] = adjacency.tables["edge"]["weight"]
+    if "edge_index" not in arrays:
+        names = ", ".join(map(str, arrays)) or "nothing"
+        raise ValueError(f"expected 'edge_index', 'edges', 'adj' or 'cells' among {names}.")
+    edge_index = ops.as_edge_index(arrays["edge_index"], count)
+    count = int(edge_index.max(initial=-1)) + 1 if count is None else count
+    if not sizes and cells is None:
+        check_node_count(count, edge_index.shape[1] + np.size(arrays.get("y", 0)))
+    return edge_index, count, cells
 
 
 def from_arrays(given: Mapping[str, Any]) -> Graphs:
     """Read arrays with PyG's names.
 
-    The structure is ``edge_index`` (``[2, E]``), ``edges`` (``[E, 2]``), or a `Complex` or list of
-    simplices as ``cells``. The rest is optional: ``x``, ``edge_attr``, ``edge_weight``, ``flow``,
-    ``y``, ``edge_label``, ``batch``, ``num_nodes``, ``node_names``, ``class_names`` and the masks.
+    The structure is ``edge_index`` (``[2, E]``), ``edges`` (``[E, 2]``), the matrix ``adj``, or a
+    `Complex` or list of simplices as ``cells``. The rest is optional: ``x``, ``edge_attr``,
+    ``edge_weight``, ``flow``, ``y``, ``edge_label``, ``edge_label_index``, ``batch``,
+    ``num_nodes``, ``node_names``, ``class_names``, the masks, and columns of any other name.
     """
-    arrays = {_ALIASES.get(key, key): value for key, value in given.items() if value is not None}
-    nodes: Table = {"x": _matrix(arrays["x"])} if "x" in arrays else {}
-    sizes = [len(arrays[key]) for key in ("batch", "node_names") if key in arrays]
-    count = arrays.get("num_nodes", next(iter([*map(len, nodes.values()), *sizes]), None))
-    cells = arrays.get("cells")
-    if cells is not None:
-        cells = cells if isinstance(cells, Complex) else from_cells(cells, count)
-        count = cells.num_cells[0]
-        arrays.setdefault("edge_index", cells.edges.T)
-        arrays["batch"] = cells.segments(0).index.array
-    if "edge_index" not in arrays and "edges" not in arrays:
-        raise ValueError(f"expected 'edge_index', 'edges' or 'cells' among {', '.join(given)}.")
-    edge_index = arrays["edge_index"] if "edge_index" in arrays else _dense(arrays["edges"]).T
-    edge_index = ops.as_edge_index(edge_index, None if count is None else int(count))
-    count = int(edge_index.max(initial=-1)) + 1 if count is None else int(count)
+    arrays = {key: value for key, value in given.items() if value is not None}
+    for alias, name in _ALIASES.items():
+        if alias in arrays and name not in arrays:
+            arrays[name] = arrays.pop(alias)
+    edge_index, count, cells = _structure(arrays)
     owners = ops.as_indices(arrays.get("batch", []), max(count, 1), "batch")
     num_graphs = int(owners.max(initial=0)) + 1
-    edges: Table = {
-        key: _matrix(arrays[key]) for key in ("edge_attr", "edge_weight") if key in arrays
-    }
+    tables: dict[Unit, Table] = {"node": {}, "edge": {}, "graph": {}}
+    for key in filter(arrays.__contains__, ("x", "edge_attr", "edge_weight")):
+        tables["node" if key == "x" else "edge"][key] = _matrix(arrays[key])
     if "flow" in arrays:
-        edges["flow"] = _dense(arrays["flow"]).astype(np.float64).ravel()
-    if "edge_label" in arrays:
-        edges["label"] = _labels(arrays["edge_label"])
-    graphs: Table = {}
+        tables["edge"]["flow"] = dense(arrays["flow"]).astype(np.float64).ravel()
+    unit: Unit = "edge" if "edge_label" in arrays else "node"
     if "y" in arrays:
         labels = _labels(arrays["y"], arrays.get("class_names"))
         if len(labels) not in (num_graphs, count):
             raise ValueError(f"expected {count} or {num_graphs} labels in 'y', got {len(labels)}.")
-        (graphs if len(labels) == num_graphs else nodes)["label"] = labels
+        unit = "graph" if len(labels) == num_graphs else "node"
+        tables[unit]["label"] = labels
+    rows: dict[Unit, int] = {"node": count, "edge": edge_index.shape[1]}
+    rows |= {"graph": num_graphs} if num_graphs > 1 or unit == "graph" else {}
+    masks = {key: dense(value) for key, value in arrays.items() if part_named(key) is not None}
+    _add_others({k: arrays[k] for k in arrays if k not in _KNOWN and k not in masks}, tables, rows)
     found = Graphs.build(
         edge_index,
         owners if num_graphs > 1 else count,
-        nodes=nodes,
-        edges=edges,
-        graphs=graphs,
-        node_ids=_dense(arrays["node_names"]) if "node_names" in arrays else None,
+        nodes=tables["node"],
+        edges=tables["edge"],
+        graphs=tables["graph"],
+        node_ids=dense(arrays["node_names"]) if "node_names" in arrays else None,
         graph_ids=np.arange(num_graphs) if num_graphs > 1 else None,
     )
-    unit: Unit = (
-        "graph" if graphs else "edge" if "label" in edges and "label" not in nodes else "node"
-    )
-    found.splits = _splits(arrays, unit, found.count(unit))
-    if unit == "node" and found.node_order is not None:
-        found.splits = [
-            StoredSplit(unit, *(found.node_order[p] for p in s[1:])) for s in found.splits
-        ]
+    if "edge_label" in arrays:
+        edges = found.tables["edge"] | {"label": _edge_labels(arrays, found)}
+        found = replace(found, tables=found.tables | {"edge": edges})
+    found.splits = stored_splits(masks, unit, rows)
+    if found.node_order is not None:
+        found.splits = [_repacked(split, found.node_order) for split in found.splits]
     return found if cells is None else found.with_cells(cells)
 
 
-def from_sparse(matrix: Any) -> Graphs:
-    """Read a SciPy adjacency matrix. Values other than ones become the edge column "weight"."""
-    if matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(f"expected a square adjacency matrix, got the shape {matrix.shape}.")
-    entries = matrix.tocoo()
-    if np.iscomplexobj(entries.data) or not np.isfinite(entries.data).all():
-        raise ValueError("expected finite, real entries in the adjacency matrix.")
-    stored = entries.data != 0
-    weights = entries.data[stored].astype(np.float64)
-    edges: Table = {} if (weights == 1).all() else {"weight": weights}
-    return Graphs.build(
-        np.stack([entries.row, entries.col])[:, stored], matrix.shape[0], edges=edges
-    )
+def _repacked(split: StoredSplit, order: NDArray) -> StoredSplit:
+    return StoredSplit("node", *(order[p] for p in split[1:])) if split.unit == "node" else split
 
 
-def read_matrix_market(file: Path, label: str) -> Graphs:
-    """Read an adjacency matrix. Its nodes count from 1."""
-    from scipy import io as matrix_io
+def _csr(arrays: dict[str, Any], prefix: str) -> Any:
+    """Take the four parts of a sparse matrix out of ``arrays``."""
     from scipy import sparse
 
-    graphs = from_sparse(sparse.coo_array(matrix_io.mmread(io.BytesIO(read_bytes(file)))))
-    return replace(graphs, node_ids=np.arange(1, graphs.count("node") + 1))
+    *parts, shape = (arrays.pop(prefix + part) for part in ("data", "indices", "indptr", "shape"))
+    matrix = sparse.csr_array(tuple(parts), shape=tuple(shape))
+    matrix.check_format()  # SciPy itself trusts the indices.
+    return matrix
 
 
-def read_npz(file: Path, label: str) -> Graphs:
-    """Read the arrays of `from_arrays`, or adjacency and features as the parts of CSR matrices."""
+def read_npz(file: Source, request: Request) -> Graphs:
+    """Read the arrays of `from_arrays`, where a matrix may be the parts of a CSR matrix."""
     from scipy import sparse
 
-    with np.lib.npyio.NpzFile(io.BytesIO(read_bytes(file)), allow_pickle=False) as stored:
-        arrays: dict[str, Any] = dict(stored)
-
-    def matrix(name: str) -> Any:
-        parts = tuple(arrays[f"{name}_{part}"] for part in ("data", "indices", "indptr"))
-        found = sparse.csr_array(parts, shape=arrays[f"{name}_shape"])
-        found.check_format()  # SciPy itself trusts the indices.
-        return found
-
-    if "attr_data" in arrays:
-        arrays["x"] = matrix("attr")
-    if "adj_data" in arrays:
-        adjacency = from_sparse(matrix("adj"))
-        arrays |= {"edge_index": adjacency.edge_rows, "num_nodes": adjacency.count("node")}
-        arrays["edge_weight"] = adjacency.tables["edge"].get("weight")
+    arrays: dict[str, Any] = {}
+    content = read_bytes(file)
+    with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as stored:
+        check_archive(stored.zip)  # type: ignore[arg-type]
+        if {"format", "shape", "data"} <= set(stored):  # From `scipy.sparse.save_npz`.
+            matrix = sparse.load_npz(io.BytesIO(content))
+            if hasattr(matrix, "check_format"):
+                matrix.check_format()
+            return from_matrix(matrix, request)
+        for key in stored:
+            try:
+                arrays[key] = stored[key]
+            except ValueError as error:
+                is_needed = _ALIASES.get(key, key) in _KNOWN or part_named(key) is not None
+                if is_needed or "allow_pickle" not in str(error):
+                    raise ValueError(f"{key}: {error}") from None
+                warnings.warn(f"Left out: {key}. coface never loads a pickle.", stacklevel=2)
+    for key in [key for key in arrays if key.endswith("_indptr")]:
+        arrays[key.removesuffix("_indptr")] = _csr(arrays, key.removesuffix("indptr"))
     return from_arrays(arrays)

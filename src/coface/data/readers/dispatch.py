@@ -1,72 +1,145 @@
 """Choose the reader for a source."""
 
 import os
+import re
 import zipfile
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from coface.data.columns import Categories
-from coface.data.graphs import Graphs, StoredSplit
+from coface.data.columns import column_name
+from coface.data.graphs import Graphs
 from coface.data.graphuniverse import COMMUNITIES, TRIANGLES, Universe
 from coface.data.labels import task_name
-from coface.data.readers import arrays, drifters, folder, named, networks, objects, tu
-from coface.data.readers.edge_list import read_edge_list
-from coface.data.readers.files import Source, listing, suffix
+from coface.data.layout import TABLES, Layout
+from coface.data.readers import (
+    arrays,
+    drifters,
+    folder,
+    matrices,
+    meshes,
+    named,
+    network_files,
+    objects,
+    tu,
+)
+from coface.data.readers.files import Source, check_archive, listing, read_text, suffix
+from coface.data.readers.masks import with_split_columns
+from coface.data.readers.request import Request
+from coface.data.readers.sheets import TYPED
+from coface.data.readers.tables import read_tables
 
-_BY_SUFFIX: dict[str, Callable[[Any, str], Graphs]] = {
+_BY_SUFFIX = {
     ".npz": arrays.read_npz,
-    ".mtx": arrays.read_matrix_market,
-    ".g6": networks.read_graph6,
-    ".gml": networks.read_gml,
-    **dict.fromkeys((".graphml", ".xml"), networks.read_graphml),
+    ".npy": matrices.read_npy,
+    ".mtx": matrices.read_matrix_market,
+    **dict.fromkeys((".g6", ".s6", ".graph6", ".sparse6"), network_files.read_graph6),
+    **dict.fromkeys((".graphml", ".gexf", ".xml"), network_files.read_xml),
+    ".gml": network_files.read_gml,
+    **dict.fromkeys((".net", ".paj", ".pajek"), network_files.read_pajek),
+    ".json": network_files.read_node_link,
+    ".obj": meshes.read_obj,
+    ".off": meshes.read_off,
+    ".ply": meshes.read_ply,
     **dict.fromkeys((".jld2", ".h5", ".hdf5"), drifters.read_drifters),
-    ".parquet": lambda path, label: folder.read_tables({"edges": path}, label),
+}
+#: How text of another format starts, whatever its suffix.
+_BY_START = {
+    r"%+MatrixMarket": matrices.read_matrix_market,
+    r"<\?xml|<graphml|<gexf": network_files.read_xml,
+    r"(?i)\*(vertices|network)": network_files.read_pajek,
+    r"(Creator .*\s+)?graph\s*\[": network_files.read_gml,
+    r'\[?\s*\{\s*"': network_files.read_node_link,
+    r"OFF\s+\d+\s+\d+": meshes.read_off,
+}
+_OTHER_FORMATS = {
+    "SIF": (".sif",),
+    "DOT": (".dot", ".gv"),
+    "an adjacency list": (".adjlist", ".adj", ".lgl"),
+    "METIS": (".graph", ".metis", ".hgr"),
+    "DIMACS": (".dimacs", ".col", ".clq", ".gr"),
+    "GDF, DL, TGF or VNA": (".gdf", ".dl", ".tgf", ".vna"),
+    "digraph6": (".d6",),
+    "MATLAB's": (".mat",),
+    "a mesh that is not OBJ, OFF or PLY": (".stl", ".vtk", ".vtu", ".glb", ".msh"),
 }
 _UNREAD = {
     **dict.fromkeys((".pt", ".pth", ".pkl", ".pickle", ".gpickle"), "coface never loads a pickle"),
     **dict.fromkeys((".xlsx", ".xls", ".ods"), "save the sheets as edges.csv and nodes.csv"),
+    **dict.fromkeys((".tar", ".tgz", ".bz2", ".xz", ".7z", ".zst"), "unpack it first"),
+    **{
+        ending: f"its format is {name}, which coface does not read. Save it as GraphML or tables"
+        for name, endings in _OTHER_FORMATS.items()
+        for ending in endings
+    },
 }
-_PURPOSES = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2}
 
 
 def read(
-    data: Any, *, label: str = "label", task: str | None = None, graphs: int | None = None
+    data: Any,
+    *,
+    label: str = "label",
+    task: str | None = None,
+    graphs: int | None = None,
+    **layout: Any,
 ) -> Graphs:
     """Read graphs.
 
     Parameters
     ----------
     data : path, name or object
-        A folder or zip of tables or of TU files; a file of edges, npz, GraphML, GML, Matrix Market,
-        graph6 or the drifters' HDF5; a known data set's name; ``"graphuniverse:SETTING"``; a PyG,
-        NetworkX, SciPy or TopoNetX object, a `Complex` or a dict of arrays; or a list of graphs.
+        A folder or zip of tables or of TU files; a file of edges, a matrix, a mesh, npz, GraphML,
+        GEXF, GML, Pajek, node-link JSON, graph6, sparse6 or the drifters' HDF5; a known data set's
+        name; ``"graphuniverse:SETTING"``; a data frame of edges, or a dict of frames under "edges",
+        "nodes" and "graphs"; a PyG, NetworkX, SciPy or TopoNetX object, a `Complex` or a dict of
+        arrays; or a list of graphs.
     label : str
         The column that holds labels, whose values are kept as text.
     task, graphs : optional
         For GraphUniverse: the task, which chooses the labels, and the number of graphs.
+    **layout
+        Fields of `coface.data.Layout`, such as ``source_column="payer"`` or ``nodes="people.csv"``.
     """
-    label, task = label.strip().lower(), task_name(task)
+    return read_like(Layout(), data, label, task, graphs, layout)
+
+
+def read_like(
+    earlier: Layout,
+    data: Any,
+    label: str,
+    task: str | None,
+    graphs: int | None,
+    options: dict[str, Any],
+) -> Graphs:
+    """Do as `read`, and use the ``earlier`` layout of a run wherever the data fits it."""
+    given = {key: value for key, value in options.items() if value is not None}
+    request, task = Request(column_name(label), given, earlier), task_name(task)
     if isinstance(data, str) and data.lower().startswith("graphuniverse:"):
         universe = Universe() if graphs is None else Universe(graphs=graphs)
         counting = task in ("regression", "graph-regression")
-        return universe.load(data.partition(":")[2], TRIANGLES if counting else COMMUNITIES)
-    if graphs is not None:
+        data = universe.load(data.partition(":")[2], TRIANGLES if counting else COMMUNITIES)
+    elif graphs is not None:
         raise ValueError("The number of graphs can be set for graphuniverse:SETTING alone.")
     if isinstance(data, Graphs):
-        return data
-    if not isinstance(data, str | os.PathLike):
-        return _with_split_column(objects.from_object(data, label))
+        own = {key: value for key, value in vars(data.layout).items() if value is not None}
+        request = replace(request, earlier=replace(earlier, **own))
+        objects.refuse_table_options(request, "graphs that have been read")
+        found = with_split_columns(data, request) if "split_column" in given else data
+    elif isinstance(data, str | os.PathLike):
+        found = _read_named(data, request)
+    else:
+        found = with_split_columns(objects.from_object(data, request), request)
+    return found if found.layout == request.layout else replace(found, layout=request.layout)
+
+
+def _read_named(data: str | os.PathLike[str], request: Request) -> Graphs:
     path = Path(data).expanduser()
     path = path if path.exists() else named.locate(str(data))
     try:
-        found = _read_path(path, label)
+        found = _read_path(path, request)
         if not found.count("node"):
             raise ValueError("it has no nodes.")
-        return _with_split_column(replace(found, name=str(data)))
+        return with_split_columns(replace(found, name=str(data)), request)
     except (OSError, MemoryError):
         raise
     except Exception as error:  # Each format's library has its own errors for a broken file.
@@ -74,43 +147,54 @@ def read(
         raise ValueError(f"Cannot read {data}: {cause}") from error
 
 
-def _read_path(path: Path, label: str) -> Graphs:
-    if path.is_dir():
-        return _read_folder(path, label)
-    if suffix(path) == ".zip":
+def _read_path(path: Source, request: Request) -> Graphs:
+    if path.is_dir() and suffix(path) not in (*TYPED, ".csv"):
+        return _read_folder(path, request)
+    if suffix(path) == ".zip" and isinstance(path, Path):
         with zipfile.ZipFile(path) as archive:
-            return _read_folder(zipfile.Path(archive), label)
+            check_archive(archive)
+            return _read_folder(zipfile.Path(archive), request)
     if suffix(path) in _UNREAD:
         raise ValueError(f"{_UNREAD[suffix(path)]}.")
-    return _BY_SUFFIX.get(suffix(path), read_edge_list)(path, label)
+    reader, text = _BY_SUFFIX.get(suffix(path)), None
+    if reader is None and suffix(path) not in TYPED and not path.is_dir():
+        text = read_text(path)
+        start = text[:1000].lstrip()
+        reader = next((_BY_START[form] for form in _BY_START if re.match(form, start)), None)
+    if reader is not None:
+        objects.refuse_table_options(request, f"a {suffix(path)} file")
+        return reader(path, request)
+    parent: Any = path.parent
+    beside = {k: folder.named_table(v, parent) for k, v in request.given.items() if k in TABLES}
+    if "edges" in beside:
+        raise ValueError("--edges names a file in a folder, and this is a file of edges already.")
+    if text is not None and not beside and (found := _read_special(text, path.name, request)):
+        return found
+    return read_tables({"edges": path} | beside, request, text)
 
 
-def _read_folder(place: Source, label: str) -> Graphs:
+def _read_special(text: str, file: str, request: Request) -> Graphs | None:
+    """Read text that holds a matrix, or edges with dicts of attributes."""
+    rows = re.sub(r"\A(\s*[#%].*)+", lambda comments: "\n" * comments[0].count("\n"), text)
+    found = network_files.parse_attribute_list(rows, request)
+    return found or matrices.parse_matrix(rows, file, request)
+
+
+def _read_folder(place: Source, request: Request) -> Graphs:
     entries = listing(place)
-    if tables := folder.find_tables(entries):
-        return folder.read_tables(tables, label)
-    if any(entry.name.endswith("_A.txt") for entry in entries):
+    if any(entry.name.endswith("_A.txt") for entry in entries) and "edges" not in request.given:
+        objects.refuse_table_options(request, "TU files")
         return tu.read_tu(entries)
-    inner = [entry for entry in entries if entry.name == "raw"] or entries  # As PyG stores them.
-    if len(inner) == 1 and inner[0].is_dir():
-        return _read_folder(inner[0], label)
-    if len(inner) == 1 and isinstance(inner[0], Path):
-        return _read_path(inner[0], label)
+    if tables := folder.find_tables(place, entries, request):
+        folder.warn_of_unread(entries, list(tables.values()))
+        return read_tables(tables, request)
+    # PyG keeps its files in "raw", and KONECT calls the edges "out.NAME".
+    inner = [e for e in entries if e.name == "raw" or e.name.startswith("out.")] or entries
+    if len(inner) == 1:
+        folder.warn_of_unread(entries, inner)
+        return _read_path(inner[0], request)
     names = ", ".join(entry.name for entry in entries[:8]) or "nothing"
-    raise ValueError(f"expected edges.csv, TU files or a single data file in it; found {names}.")
-
-
-def _with_split_column(graphs: Graphs) -> Graphs:
-    """Turn a column named "split" into a stored split."""
-    for unit, table in graphs.tables.items():
-        if (column := table.pop("split", None)) is None:
-            continue
-        column = (
-            column if isinstance(column, Categories) else Categories.of(column[~np.isnan(column)])
-        )
-        if unknown := [name for name in column.names if name.lower() not in _PURPOSES]:
-            raise ValueError(f"Expected train, validation or test in 'split', got {unknown[0]!r}.")
-        purposes = column.lookup([_PURPOSES[name.lower()] for name in column.names], -1)
-        if column.names:
-            graphs.splits = [StoredSplit(unit, *(np.flatnonzero(purposes == p) for p in range(3)))]
-    return graphs
+    raise ValueError(
+        f"expected edges.csv, TU files or a single data file in it; found {names}. Name its tables "
+        "with --edges and --nodes."
+    )

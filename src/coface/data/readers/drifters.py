@@ -1,14 +1,16 @@
 """The ocean drifters (Schaub et al., 2020), as the flow classification of Bodnar et al. (2021)."""
 
+import io
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from coface.complexes import Complex, find_edges, from_cells
 from coface.data.columns import Categories
 from coface.data.graphs import Graphs, StoredSplit
+from coface.data.readers.files import Source, read_bytes
+from coface.data.readers.request import Request
 
 #: The test flows of Bodnar et al., among the 200 that the published file gives.
 _TEST = (
@@ -27,12 +29,17 @@ def _without_reversals(nodes: Iterable[int]) -> list[int]:
     return path
 
 
-def read_drifters(file: Path, label: str) -> Graphs:
+def read_drifters(file: Source, request: Request) -> Graphs:
     """Return one copy of the complex per path, with its flow and its sense of rotation."""
     import h5py
 
     try:
-        with h5py.File(file, "r") as stored:
+        with h5py.File(io.BytesIO(read_bytes(file)), "r") as stored:
+            if "TrajectoriesNodes" not in stored:
+                raise ValueError(
+                    "of HDF5 files, coface reads the layout of the ocean drifters alone. Save "
+                    f"your arrays ({', '.join(list(stored)[:8])}) with numpy.savez."
+                )
             cells = [cell for key in ("elist", "tlist") for cell in stored[key][:].T - 1]
             position = np.array(stored["HexcentersXY"][:].tolist())
             walks = [

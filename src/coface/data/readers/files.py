@@ -8,6 +8,8 @@ from pathlib import Path
 import charset_normalizer
 
 Source = Path | zipfile.Path
+#: A packed file may grow to this many bytes, or else to `MAX_GROWTH` times its size.
+ALWAYS_UNPACKED, MAX_GROWTH = 50_000_000, 300
 
 
 def suffix(file: Source) -> str:
@@ -17,15 +19,47 @@ def suffix(file: Source) -> str:
 
 def listing(folder: Source) -> list[Source]:
     """Return a folder's entries, without hidden files and descriptions."""
-    skipped = (".", "__", "~$", "readme", "license", "licence", "meta.")
+    skipped = (".", "_", "~$", "readme", "license", "licence", "meta.", "citing.", "thumbs.db")
     entries = (entry for entry in folder.iterdir() if not entry.name.lower().startswith(skipped))
     return sorted(entries, key=lambda entry: entry.name)
 
 
+def _most_unpacked(packed: int) -> int:
+    return max(ALWAYS_UNPACKED, MAX_GROWTH * packed)
+
+
+def check_growth(packed: int, unpacked: int) -> None:
+    """Refuse a small file that would fill the memory."""
+    if unpacked > _most_unpacked(packed):
+        raise ValueError(
+            f"its {packed:,} bytes unpack to over {_most_unpacked(packed):,}, and the limit is "
+            f"{MAX_GROWTH} times a file's size. If it really holds that much, unpack it first."
+        )
+
+
+def check_archive(archive: zipfile.ZipFile) -> None:
+    """Apply `check_growth` to a zip file. Python never unpacks more than a member states."""
+    members = archive.infolist()
+    check_growth(sum(m.compress_size for m in members), sum(m.file_size for m in members))
+
+
 def read_bytes(file: Source) -> bytes:
     """Return a file's contents, unpacked if its name ends in ".gz"."""
-    content = file.read_bytes()
-    return gzip.decompress(content) if file.name.lower().endswith(".gz") else content
+    if not file.name.lower().endswith(".gz"):
+        return file.read_bytes()
+    if isinstance(file, Path):
+        packed = file.stat().st_size
+    else:
+        packed = file.root.getinfo(file.at).compress_size
+    pieces, size = [], 0
+    try:
+        with file.open("rb") as raw, gzip.open(raw) as unpacked:
+            while piece := unpacked.read(2**24):
+                pieces.append(piece)
+                check_growth(packed, size := size + len(piece))
+    except gzip.BadGzipFile as error:
+        raise ValueError(f"{file.name} is damaged: {error}.") from None
+    return b"".join(pieces)
 
 
 def read_text(file: Source) -> str:

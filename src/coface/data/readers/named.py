@@ -6,12 +6,15 @@ readers. Planetoid's raw files are pickles too, so the citation graphs are gnn-b
 
 import os
 import shutil
+import ssl
 import urllib.request
 from http.client import HTTPException
 from pathlib import Path
 
+import certifi
+
 from coface.data.cache import cache_folder
-from coface.data.storage import replacing
+from coface.storage import replacing
 
 _TU = (
     *("MUTAG", "PROTEINS", "NCI1", "NCI109", "ENZYMES", "DD", "PTC_MR", "Mutagenicity"),
@@ -56,8 +59,13 @@ def locate(name: str) -> Path:
 
         place = known[0] if "/" in known[0] else getattr(datasets, known[0]).url
         url = f"{place.rstrip('/')}/{known[1]}"
+        trust = ssl.create_default_context()
+        trust.load_verify_locations(certifi.where())  # Python for macOS starts with no authority.
         try:
-            with urllib.request.urlopen(url, timeout=20) as response, replacing(path) as temporary:
+            with (
+                urllib.request.urlopen(url, timeout=20, context=trust) as response,
+                replacing(path) as temporary,
+            ):
                 with temporary.open("wb") as file:
                     shutil.copyfileobj(response, file)
                 if getattr(response, "length", None):  # What the server promised and did not send.

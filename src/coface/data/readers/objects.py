@@ -1,12 +1,28 @@
-"""Objects from PyG, NetworkX, SciPy and TopoNetX, recognised without importing those libraries."""
+"""Other libraries' objects, recognised without importing those libraries."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
+
+import numpy as np
+from torch import Tensor
+from torch.utils.data import DataLoader
 
 from coface.complexes import Complex, from_cells
 from coface.data.graphs import Graphs
-from coface.data.readers.arrays import from_arrays, from_sparse
+from coface.data.layout import TABLES
+from coface.data.readers.arrays import dense, from_arrays
+from coface.data.readers.folder import named_table
+from coface.data.readers.matrices import from_matrix, from_square_frame
 from coface.data.readers.networks import from_networkx
+from coface.data.readers.pyg import from_pyg, loaded_graphs
+from coface.data.readers.request import Request
+from coface.data.readers.sheets import is_frame
+from coface.data.readers.tables import read_tables
+
+#: What TopoNetX keeps beside the attributes of a simplex.
+_TOPONETX = {"is_maximal", "membership"}
 
 
 def _libraries(value: Any) -> set[str]:
@@ -17,53 +33,62 @@ def _is_pyg_graph(value: Any) -> bool:
     return "torch_geometric" in _libraries(value) and hasattr(value, "to_dict")
 
 
-def from_object(data: Any, label: str) -> Graphs:
-    """Read one graph or complex, or a collection of them."""
+def refuse_table_options(request: Request, source: str) -> None:
+    """Refuse the options that only tables can follow."""
+    for option in (*TABLES, "source_column", "target_column", "graph_column", "header"):
+        if option in request.given:
+            raise ValueError(f"The option {option} is for tables, not for {source}.")
+
+
+def _from_frames(frames: Mapping[str, Any], request: Request) -> Graphs:
+    tables = {"graph_table" if key == "graphs" else key: frames[key] for key in frames}
+    tables |= {key: value for key, value in request.given.items() if key in TABLES}
+    tables = {key: named_table(table, Path()) for key, table in tables.items() if table is not None}
+    return read_tables(tables, request)
+
+
+def from_object(data: Any, request: Request) -> Graphs:
+    """Read tables, a matrix, one graph or complex, or a collection of them."""
+    if is_frame(data):
+        return from_square_frame(data, request) or _from_frames({"edges": data}, request)
+    are_tables = isinstance(data, Mapping) and data.keys() <= {*TABLES, "graphs"}
+    if are_tables and is_frame(data.get("edges")):
+        return _from_frames(data, request)
+    refuse_table_options(request, f"a {type(data).__name__}")
     if isinstance(data, Complex):
         return from_arrays({"cells": data})
     if isinstance(data, Mapping):
         return from_arrays(data)
     if "scipy" in _libraries(data):
-        return from_sparse(data)
-    single = _is_pyg_graph(data) or _libraries(data) & {"networkx", "toponetx"}
-    items = (
-        [data]
-        if single
-        else list(data)
-        if isinstance(data, Iterable) or hasattr(data, "__getitem__")
-        else []
-    )
+        return from_matrix(data, request)
+    if isinstance(data, Tensor) or (isinstance(data, np.ndarray) and data.dtype != object):
+        return from_matrix(dense(data), request)
+    items: list[Any] = []
+    if isinstance(data, DataLoader):
+        items = loaded_graphs(data)
+    elif _is_pyg_graph(data) or _libraries(data) & {"networkx", "toponetx"}:
+        items = [data]
+    elif isinstance(data, Iterable) or hasattr(data, "__getitem__"):
+        items = list(data)
     if items and all(map(_is_pyg_graph, items)):
-        return _from_pyg(items[0].to_data_list() if hasattr(items[0], "to_data_list") else items)
+        return from_pyg(items)
     for library, convert in (("toponetx", _from_toponetx), ("networkx", from_networkx)):
         if items and all(library in _libraries(item) for item in items):
-            return convert(items, label)
+            return convert(items, request.label)
     raise ValueError(
-        "Expected a path, a name, a dict of arrays, a Complex, a SciPy matrix, or one or more "
-        f"graphs from PyG, NetworkX or TopoNetX; got {type(data).__name__}."
+        "Expected a path, a name, a data frame, a dict of arrays or frames, a Complex, a matrix, "
+        f"or one or more graphs from PyG, NetworkX or TopoNetX; got {type(data).__name__}."
     )
 
 
-def _from_pyg(graphs: Sequence[Any]) -> Graphs:
-    from torch_geometric.data import Batch, Data
-
-    if not all(isinstance(graph, Data) for graph in graphs):
-        raise ValueError("Expected PyG's Data; convert other graphs with `to_homogeneous()`.")
-    batch = Batch.from_data_list(list(graphs))
-    arrays = batch.to_dict() | {"num_nodes": batch.num_nodes}
-    arrays.setdefault("x", arrays.get("pos"))
-    if "face" in arrays:
-        meshes = [
-            from_cells(
-                [*g.face.T.tolist(), *(g.edge_index.T.tolist() if "edge_index" in g else ())],
-                g.num_nodes,
-            )
-            for g in graphs
-        ]
-        arrays["cells"] = Complex.batch([mesh.skeleton(batch.face.shape[0] - 1) for mesh in meshes])
-    elif "edge_index" not in arrays:
-        arrays["edge_index"] = []
-    return from_arrays(arrays)
+def _warn_of_higher_attributes(complex: Any, polygons: bool) -> None:
+    if polygons:
+        records = [cell._attributes for cell in complex.cells]
+    else:
+        records = [complex[cell] for cell in complex.simplices if len(cell) > 2]
+    if names := {str(key) for record in records for key in record} - _TOPONETX:
+        message = f"Left out: {', '.join(sorted(names))}. Only nodes and edges have columns."
+        warnings.warn(message, stacklevel=2)
 
 
 def _from_toponetx(complexes: Sequence[Any], label: str) -> Graphs:
@@ -76,16 +101,18 @@ def _from_toponetx(complexes: Sequence[Any], label: str) -> Graphs:
             raise ValueError(
                 f"Expected a simplicial or cell complex, got {type(complex).__name__}."
             )
+        _warn_of_higher_attributes(complex, polygons)
         graph = nx.Graph(**complex.complex)
         if polygons:
             graph.add_nodes_from(complex.nodes(data=True))
             graph.add_edges_from(complex.edges(data=True))
         else:
-            own = {"is_maximal", "membership"}  # TopoNetX keeps these beside the attributes.
             for cell in (
                 cell for rank in range(min(complex.dim, 1) + 1) for cell in complex.skeleton(rank)
             ):
-                record = {key: value for key, value in complex[cell].items() if key not in own}
+                record = {
+                    key: value for key, value in complex[cell].items() if key not in _TOPONETX
+                }
                 (graph.add_node if len(cell) == 1 else graph.add_edge)(*cell, **record)
         numbers = {node: number for number, node in enumerate(graph)}
         listed = [*graph.edges, *(complex.cells if polygons else complex.simplices)]

@@ -1,172 +1,192 @@
-"""Tables in an in-memory DuckDB database, with every cell as text until its column is typed."""
+"""A table as Arrow columns, from Parquet, Feather or a data frame, or parsed from text."""
 
 from __future__ import annotations
 
-import contextlib
 import csv
+import io
 import itertools
-import re
-import tempfile
-from collections.abc import Iterator
-from dataclasses import dataclass
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from coface.data.columns import Categories
-from coface.data.readers.files import Source, read_bytes, read_text, suffix
+from coface.data.columns import Categories, column_name
+from coface.data.readers.files import Source, check_growth, listing, read_bytes, suffix
+from coface.data.readers.headers import is_unnamed
 
-#: Other headers for the columns that give a table its meaning.
-_ALIASES = {
-    "source": ("src", "from"),
-    "target": ("dst", "to"),
-    "id": ("node", "node_id"),
-    "graph": ("graph_id",),
-}
-#: The line of a file in which to give up looking for its header.
-_HEADER_LINES = 50
+#: The suffixes of tables whose columns have types.
+TYPED = (".parquet", ".pq", ".feather", ".arrow")
 
 
-@contextlib.contextmanager
-def database() -> Iterator[tuple[Any, Path]]:
-    """Yield a connection that downloads nothing, and a folder for the files that it reads."""
-    import duckdb
-
-    with tempfile.TemporaryDirectory() as scratch:
-        settings: Any = {"autoinstall_known_extensions": False, "temp_directory": scratch}
-        with duckdb.connect(config=settings) as connection:
-            connection.execute("SET enable_progress_bar = false")
-            yield connection, Path(scratch)
+def is_numeric(cells: pa.ChunkedArray) -> bool:
+    """Say whether a column's type is a number."""
+    kind = cells.type
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
-def find_header(text: str, required: tuple[str, ...]) -> tuple[int, str] | None:
-    """Return the number and text of the first line that has a cell for each required column."""
-    edge = r"[,;\t|]"
-    cells = [
-        re.compile(
-            rf"""(^|{edge})[ "']*({"|".join((name, *_ALIASES[name]))})[ "']*({edge}|$)""", re.I
-        )
-        for name in required
-    ]
-    lines = enumerate(text[:1_000_000].split("\n", _HEADER_LINES)[:_HEADER_LINES])
-    return next(((n, line) for n, line in lines if all(cell.search(line) for cell in cells)), None)
+def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Spell each cell, without spaces around it. An empty one becomes null."""
+    text = cells.cast(pa.string())
+    if pa.types.is_timestamp(cells.type) or pa.types.is_time(cells.type):
+        return pc.replace_substring_regex(text, r"\.0+$", "")
+    if is_numeric(cells):
+        return text
+    text = pc.utf8_trim(text, " \t\u00a0")
+    return pc.if_else(pc.binary_length(text).cast(pa.bool_()), text, pa.nulls(len(text), text.type))
+
+
+def to_numpy(cells: pa.ChunkedArray | pa.Array) -> NDArray:
+    """Return a column as an array that may be written to. Text becomes Python strings."""
+    values = cells.to_numpy(zero_copy_only=False)
+    return values if values.flags.writeable else values.copy()
+
+
+def as_categories(text: pa.ChunkedArray, *, guessed: bool = False) -> Categories:
+    """Return a column of text, with its names in sorted order."""
+    names = pc.unique(text).drop_null().sort()
+    codes = pc.index_in(text, names).fill_null(-1)
+    return Categories(to_numpy(codes).astype(np.int64), names.to_pylist(), guessed)
 
 
 @dataclass
 class Sheet:
-    """One file, as the database table ``table``.
+    """One table.
 
     Attributes
     ----------
+    file : str
+        What to call it in messages.
     columns : dict
-        The database's name for each header, which is in lower case. No header enters a query.
-    delimiter : str
-        Empty unless the file is delimited text.
-    text : str
-        The file, with each line that holds no record left empty.
+        The cells under each header, which is in lower case.
+    unnamed : list
+        The columns without a header.
+    keys : dict
+        The columns that `take_key` has moved out of ``columns``, by role, as text.
+    headers : dict
+        The header that each of those had.
+    whole_ids : bool
+        It is a data frame whose ids are integers, and predictions should have integers too.
+    delimiter, text : str
+        For a text file: its separator, and its lines, of which those without a record are empty.
     """
 
-    connection: Any
-    table: str
     file: str
-    columns: dict[str, str]
+    columns: dict[str, pa.ChunkedArray]
+    unnamed: list[pa.ChunkedArray] = field(default_factory=list)
+    keys: dict[str, pa.ChunkedArray] = field(default_factory=dict)
+    headers: dict[str, str] = field(default_factory=dict)
+    whole_ids: bool = False
     delimiter: str = ""
     text: str = ""
 
     @classmethod
-    def load(
-        cls, connection: Any, scratch: Path, table: str, file: Source, required: tuple[str, ...]
-    ) -> Sheet:
-        """Load a CSV, TSV or Parquet file that has the columns ``required``."""
-        copy, sheet = scratch / table, cls(connection, table, file.name, {})
-        if suffix(file) == ".parquet":
-            copy.write_bytes(read_bytes(file))
-            relation = connection.read_parquet(str(copy))
-            headers = relation.columns
-        else:
-            headers, relation = sheet._parse(read_text(file), copy, required)
-        names = [" ".join(header.lower().split()) for header in headers]
-        for name in _ALIASES:
-            if name not in names and (name in required or name == "graph"):
-                alias = next((alias for alias in _ALIASES[name] if alias in names), None)
-                names = [name if found == alias else found for found in names]
-        if missing := [name for name in required if name not in names]:
-            raise ValueError(f"{file.name} has no column {missing[0]!r}; it has {names}.")
-        cells = []
-        for place, (name, kind) in enumerate(zip(names, relation.types, strict=True)):
-            if name in sheet.columns:
-                raise ValueError(f"{file.name} has two columns named {name!r}.")
-            # Pandas and R save their row numbers in a column without a name.
-            if not re.fullmatch(r"|unnamed: \d+|__index_level_\d+__", name):
-                sheet.columns[name] = f"c{place}"
-                text = f"nullif(trim(#{place + 1}::VARCHAR, ' \t\u00a0'), '')"
-                is_list = kind.id in ("list", "array")
-                cells.append(f"{f'#{place + 1}::FLOAT[]' if is_list else text} AS c{place}")
-        relation.select(", ".join(cells)).to_table(table)
+    def of(cls, file: str, headers: Sequence[Any], columns: Sequence[Any]) -> Sheet:
+        """Name some columns."""
+        sheet = cls(file, {})
+        for header, cells in zip(map(column_name, headers), columns, strict=True):
+            if header in sheet.columns:
+                raise ValueError(f"{file} has two columns named {header!r}.")
+            if pa.types.is_dictionary(cells.type):
+                cells = pa.chunked_array([pa.array(cells.to_pylist())])
+            if pa.types.is_floating(cells.type):
+                cells = pc.if_else(pc.is_nan(cells), None, cells)
+            if is_unnamed(header):
+                sheet.unnamed.append(cells)
+            else:
+                sheet.columns[header] = cells
         return sheet
 
-    def _parse(self, text: str, copy: Path, required: tuple[str, ...]) -> tuple[list[str], Any]:
-        import duckdb
-
-        if (header := find_header(text, required)) is None:
-            raise ValueError(f"{self.file} has no header row that names {' and '.join(required)}.")
-        number, line = header
-        # The header alone decides the dialect, so that a faulty row is an error and not a hint.
-        copy.write_text(line + "\n", "utf-8")
-        sniffed = self.connection.execute("SELECT Delimiter FROM sniff_csv(?)", [str(copy)])
-        self.delimiter = sniffed.fetchone()[0]
-        headers = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
-        body = text.split("\n", number + 1)[number + 1 :]
-        self.text = re.sub(
-            r'\n(?:[ \t,;|]|"")+(?=\n)', "\n", "\n" * (number + 1) + "".join(body) + "\n"
-        )
-        copy.write_text(self.text, "utf-8", newline="")
-        columns = {f"c{place}": "VARCHAR" for place in range(len(headers))}
-        try:
-            self.connection.execute(
-                f"CREATE TABLE raw_{self.table} AS FROM read_csv(?, auto_detect = false, header = "
-                "false, delim = ?, quote = '\"', escape = '\"', columns = ?)",
-                [str(copy), self.delimiter, columns],
-            )
-        except duckdb.Error as error:
-            where = re.search(r"Line: (\d+)", str(error))
-            cause = re.search(r"Expected Number of Columns.*|Value with unterminated.*", str(error))
-            if not where or not cause:
-                raise
+    def take_key(self, role: str, header: str | None) -> None:
+        """Set a column of ids aside. Without a header, it is the first unnamed one."""
+        cells = self.unnamed.pop(0) if header is None else self.columns.pop(header)
+        if pa.types.is_floating(cells.type) and pc.all(pc.equal(pc.floor(cells), cells)).as_py():
+            if (pc.max(pc.abs(cells)).as_py() or 0) >= 2 ** (
+                53 if cells.type.bit_width > 32 else 24
+            ):
+                raise ValueError(f"{self.file}: {header!r} holds floats too large to be exact ids.")
+            cells = cells.cast(pa.int64())
+        self.whole_ids &= role == "graph" or pa.types.is_integer(cells.type)
+        self.keys[role], self.headers[role] = as_text(cells), header or role
+        if self.keys[role].null_count:
             raise ValueError(
-                f"{self.file}, row {where[1]} is cut short or malformed. {cause[0]}."
-            ) from None
-        if len(headers) == 1:  # With one column, DuckDB reads an empty line as a record.
-            self.connection.execute(f"DELETE FROM raw_{self.table} WHERE c0 IS NULL")
-        return headers, self.connection.table(f"raw_{self.table}")
+                f"{self.first(self.keys[role].is_null())}: {header or role!r} is empty."
+            )
+
+    def warn_of_unnamed(self) -> None:
+        """Say that a column without a header is left out, unless it is empty or counts the rows."""
+        for text in map(as_text, self.unnamed):
+            values = text.drop_null()
+            are_digits = pc.all(pc.utf8_is_digit(values)).as_py()
+            if len(values) and not (are_digits and len(pc.unique(values)) == len(text)):
+                message = f"{self.file}: a column without a header is left out"
+                warnings.warn(f"{message}. It starts with {values[0].as_py()!r}.", stacklevel=2)
 
     def place(self, record: int) -> str:
         """Name a record, counted from 0, by its file and its row there."""
         if not self.text:
             return f"{self.file}, row {record + 1}"
-        reader = csv.reader(self.text.split("\n"), delimiter=self.delimiter or " ")
-        next(itertools.islice(filter(None, reader), record, None))
+        reader = csv.reader(io.StringIO(self.text), delimiter=self.delimiter)
+        next(itertools.islice(filter(None, reader), record, None), None)
         return f"{self.file}, row {reader.line_num}"
 
-    def first(self, condition: str, shown: str) -> tuple[str, Any] | None:
-        """Return the place of the first record that meets an SQL condition, and its ``shown``."""
-        query = f"SELECT rowid, {shown} FROM {self.table} WHERE {condition} ORDER BY rowid LIMIT 1"
-        found = self.connection.execute(query).fetchone()
-        return found and (self.place(found[0]), found[1])
+    def first(self, marked: pa.ChunkedArray) -> str:
+        """Return the `place` of the first marked record."""
+        return self.place(pc.index(marked, True).as_py())
 
-    def fetch(self, expression: str, joins: str = "") -> NDArray:
-        """Evaluate an SQL expression on each record, in the file's order."""
-        query = f"SELECT {expression} AS v FROM {self.table} {joins} ORDER BY {self.table}.rowid"
-        return self.connection.execute(query).fetchnumpy()["v"]
 
-    def categories(self, expression: str, *, guessed: bool = False) -> Categories:
-        """Return the text of an SQL expression as a column."""
-        self.connection.execute(
-            f"CREATE OR REPLACE TABLE names AS SELECT DISTINCT {expression} AS name "
-            f"FROM {self.table} WHERE name IS NOT NULL ORDER BY name"
-        )
-        names = [name for (name,) in self.connection.execute("SELECT name FROM names").fetchall()]
-        codes = self.fetch("coalesce(names.rowid, -1)", f"LEFT JOIN names ON name = {expression}")
-        return Categories(np.asarray(codes), names, guessed)
+def is_frame(value: Any) -> bool:
+    """Say whether a value is a table from pandas, Polars, Arrow or a library like them."""
+    is_lazy = hasattr(value, "collect_schema")
+    return is_lazy or hasattr(value, "__arrow_c_stream__") or hasattr(value, "iloc")
+
+
+def from_frame(frame: Any, name: str) -> Sheet:
+    """Read a data frame. A pandas index is a column, which has no header unless it has a name."""
+    if hasattr(frame, "iloc"):
+        named = list(frame.items())
+        for level, header in enumerate(frame.index.names):
+            is_new = header is not None and header not in frame.columns
+            named.append((header if is_new else "", frame.index.get_level_values(level)))
+        headers, columns = [header for header, _ in named], [_from_pandas(c) for _, c in named]
+    else:
+        table = pa.table(frame.collect() if hasattr(frame, "collect") else frame)
+        headers, columns = table.column_names, table.columns
+    sheet = Sheet.of(f"the table of {name}", headers, columns)
+    sheet.whole_ids = True
+    return sheet
+
+
+def _from_pandas(column: Any) -> pa.ChunkedArray:
+    try:
+        cells = pa.array(column, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Objects of several types, as in a text file.
+        cells = pa.array(column.astype("string"), from_pandas=True)
+    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+
+
+def read_typed(file: Source) -> Sheet:
+    """Read a Parquet or Feather file, or a folder of Parquet parts as Spark writes it."""
+    from pyarrow import feather, parquet
+
+    def one(part: Source) -> pa.Table:
+        content = pa.BufferReader(read_bytes(part))
+        if suffix(part) in (".feather", ".arrow"):
+            return feather.read_table(content)
+        stored = parquet.ParquetFile(content)
+        check_growth(content.size(), 8 * stored.metadata.num_rows * stored.metadata.num_columns)
+        return stored.read()
+
+    try:
+        if isinstance(file, Path) and file.is_dir():
+            table = parquet.read_table(file)
+        else:
+            table = pa.concat_tables(map(one, listing(file) if file.is_dir() else [file]))
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"{file.name}: {error}") from None
+    return Sheet.of(file.name, table.column_names, table.columns)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from coface.data.columns import Categories, Table
 from coface.data.graphs import Graphs
 from coface.data.readers.files import Source, read_text
+from coface.data.readers.folder import warn_of_unread
 
 
 def read_tu(entries: Sequence[Source]) -> Graphs:
@@ -37,6 +38,12 @@ def read_tu(entries: Sequence[Source]) -> Graphs:
             )
         return values
 
+    parts = ["A", "graph_indicator"]
+    parts += [
+        f"{unit}_{kind}s" for unit in ("node", "edge", "graph") for kind in ("label", "attribute")
+    ]
+    warn_of_unread(entries, [files.get(f"{prefix}{part}.txt") for part in parts])
+
     def table(unit: str, rows: int) -> Table:
         columns: Table = {}
         for kind, dtype in (("label", np.int64), ("attribute", np.float64)):
@@ -55,6 +62,10 @@ def read_tu(entries: Sequence[Source]) -> Graphs:
     # A graph's class is the label or, failing that, its attributes are.
     about = table("graph", len(graph_ids))
     if "graph_label" in about:
+        if len(about) > 1:
+            warnings.warn(
+                "Left out: the graphs' attributes, which may give their class.", stacklevel=2
+            )
         about = {"label": about["graph_label"]}
     elif about:
         about = {"label": np.column_stack(list(about.values()))}  # type: ignore[arg-type]

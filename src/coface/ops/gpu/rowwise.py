@@ -11,7 +11,7 @@ from coface.ops import draws
 from coface.ops.backends import Function, first_order
 from coface.ops.gpu.symbols import FLOAT, WORD, Symbol, as_triton
 from coface.ops.gpu.tiles import TILE, launch
-from coface.ops.jit.fusion import Fusion, Slot, as_tuple
+from coface.ops.jit.fusion import Fusion, Slot
 from coface.ops.jit.launch import padded
 from coface.ops.jit.rows import Row, gradients
 from coface.ops.rowwise import describe, evaluate
@@ -76,7 +76,7 @@ def _kernel(fused: Fusion, wanted: tuple[bool, ...] | None) -> Any:
     read: Any = [_read(slot, arrays) for slot in slots]
     mask: Any = _IN_WIDTH
     inputs = [Row(value, mask) for value, _ in read]
-    outputs = as_tuple(formula(*inputs))
+    outputs = formula(*inputs)
     if wanted is None:
         statements = [arrays.store(output.value) for output in outputs]
     else:
@@ -89,7 +89,7 @@ def _kernel(fused: Fusion, wanted: tuple[bool, ...] | None) -> Any:
             if needed
         ]
     parameters = ["rows", "width", *arrays.names, "ROWS: tl.constexpr", "WIDE: tl.constexpr"]
-    name = "".join(filter(str.isidentifier, formula.__name__)) + "_back" * (wanted is not None)
+    name = "".join(filter(str.isidentifier, formula.name)) + "_back" * (wanted is not None)
     return as_triton(f"fused_{name}", parameters, statements)
 
 

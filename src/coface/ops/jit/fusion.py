@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 import torch
-import xxhash
 
 from coface.ops import draws
 from coface.ops.jit.launch import Emitted, Kernel, lanes_for
 from coface.ops.jit.memory import Memory, counting
 from coface.ops.jit.rows import Row, gradients
 from coface.ops.jit.tiles import Tile
+from coface.ops.jit.tracing import Trace, trace
 from coface.ops.jit.values import FLOAT32, INT32, Value, longest_vector
 
 #: The longest row that a kernel holds as one vector.
@@ -29,36 +29,6 @@ class Slot(NamedTuple):
     source: Literal["own", "shared", "taken", "uniform", "normal"]
     #: Whether a row holds ``width`` numbers or one.
     wide: bool
-
-
-class _Recipe:
-    """Stands in for a tensor, and hashes what is done to it.
-
-    That identifies a formula by its arithmetic and its constants, wherever they were written.
-    """
-
-    def __init__(self, name: str, *operands: Any, **options: Any) -> None:
-        self.digest = xxhash.xxh3_128_hexdigest(repr((name, operands, options)).encode())
-        self.reduces: bool = name in ("sum", "mean", "softmax", "log_softmax") or any(
-            getattr(operand, "reduces", False) for operand in operands
-        )
-
-    def __repr__(self) -> str:
-        return self.digest
-
-
-def _recording(name: str) -> Callable[..., _Recipe]:
-    return lambda *args, **options: _Recipe(name, *args, **options)
-
-
-for _name, _method in vars(Row).items():
-    if callable(_method) and _name != "__init__":
-        setattr(_Recipe, _name, _recording(_name))
-
-
-def as_tuple(result: Any) -> tuple[Any, ...]:
-    """Return a formula's outputs."""
-    return result if isinstance(result, tuple) else (result,)
 
 
 class _Step(NamedTuple):
@@ -126,12 +96,11 @@ class Fusion:
         Whether a kernel has to hold a row at once. If not, it goes through it piece by piece.
     """
 
-    def __init__(self, formula: Callable[..., Any], slots: tuple[Slot, ...]) -> None:
+    def __init__(self, formula: Trace, slots: tuple[Slot, ...]) -> None:
         self.formula, self.slots = formula, slots
         sample = formula(*(torch.ones(1, 1 + slot.wide) for slot in slots))
-        self.wide = tuple(y.shape[1] == 2 for y in as_tuple(sample))
-        self._recipe = as_tuple(formula(*(_Recipe(f"argument {n}") for n in range(len(slots)))))
-        self.whole_rows = not all(self.wide) or any(y.reduces for y in self._recipe)
+        self.wide = tuple(y.shape[1] == 2 for y in sample)
+        self.whole_rows = not all(self.wide) or formula.reduces
         self._kernels: dict[Any, Kernel] = {}
 
     def run(self, parts: int, wanted: Wanted, rows: int, width: int, *arrays: Any) -> None:
@@ -155,7 +124,7 @@ class Fusion:
         arrays, mask = iter(memory), step.columns() < width
         read = [step.read(slot, arrays, memory[-1].element) for slot in self.slots]
         inputs = [Row(value, mask) for value, _ in read]
-        outputs = as_tuple(self.formula(*inputs))
+        outputs = self.formula(*inputs)
         if wanted is None:
             for output in outputs:
                 step.write(next(arrays), output.value)
@@ -185,7 +154,16 @@ class Fusion:
                 step = _Step(part, rows, fresh, zero if exact else column, lanes)
                 self._emit(step, width, memory, wanted)
 
-        return Emitted(fused, f"{self._recipe} {self.slots} {wanted} {exact}")
+        return Emitted(fused, f"{self.formula} {self.slots} {wanted} {exact}")
 
 
-fusion = functools.cache(Fusion)
+_fusion_of_trace = functools.cache(Fusion)
+
+
+def fusion(formula: Callable[..., Any], slots: tuple[Slot, ...]) -> Fusion:
+    """Return the kernels of what ``formula`` computes now."""
+    return _fusion_of_trace(trace(formula, len(slots)), slots)
+
+
+#: For a formula that always computes the same, and so is traced once.
+constant_fusion = functools.cache(fusion)

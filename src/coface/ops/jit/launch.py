@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,7 @@ import torch
 import xxhash
 from numba import prange, types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 from torch import Tensor
@@ -24,7 +26,9 @@ from coface.ops.jit.memory import traced
 #: to `_NARROW`, which unrolls the loops along a row and removes their masks.
 Narrow = Annotated[NDArray, "narrow"]
 _NARROW = 256
-_pool = threading.local()
+_pool, _one_launch = threading.local(), threading.Lock()
+#: The process that started Numba's threads, once one has.
+_pool_owners: set[int] = set()
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
@@ -61,12 +65,30 @@ def _source_digest(path: str) -> str:
     return xxhash.xxh64_hexdigest(b"".join(source.read_bytes() for source in sources))
 
 
+@functools.cache
+def _processor() -> str:
+    """Name the processor and its features. Machines of several kinds may share a cache."""
+    return str(cpu_target.target_context.codegen().magic_tuple())
+
+
+@functools.cache
+def _launch_guard() -> contextlib.AbstractContextManager[Any]:
+    """Without OpenMP or TBB, Numba's pool aborts the process if two threads launch at once."""
+    return _one_launch if numba.threading_layer() == "workqueue" else contextlib.nullcontext()
+
+
 def _use_threads(count: int) -> None:
     if getattr(_pool, "threads", None) != count:
         before = torch.get_num_threads()  # Starting Numba's pool can reset torch's.
         numba.set_num_threads(count)
         torch.set_num_threads(before)
         _pool.threads = count
+        _pool_owners.add(os.getpid())
+
+
+def inherited_threads() -> bool:
+    """Say whether this process was forked from one with running threads, which it cannot use."""
+    return bool(_pool_owners) and os.getpid() not in _pool_owners
 
 
 # `Kernel` copies `_run` with this global replaced, which makes it a compile-time constant.
@@ -133,7 +155,11 @@ class Kernel:
             _use_threads(parts)
         if (version := self._versions.get(key)) is None:
             version = self._versions[key] = self._compile(lanes, parts > 1, arrays)
-        version(parts, arrays)
+        if parts == 1:
+            version(parts, arrays)
+            return
+        with _launch_guard():
+            version(parts, arrays)
 
     def _compile(self, lanes: int, parallel: bool, arrays: tuple[Any, ...]) -> Any:
         signature = (types.intp, types.Tuple([_general(array) for array in arrays]))
@@ -154,7 +180,7 @@ class Kernel:
         # Numba names cache files after the function. With one version per file, processes that
         # compile at the same time cannot mix up its index.
         source = _source_digest(inspect.getfile(self._body))
-        version = f"{source} {self._variant} {lanes} {parallel} {layouts}"
+        version = f"{source} {self._variant} {lanes} {parallel} {layouts} {_processor()}"
         digest = xxhash.xxh64_hexdigest(f"{version} {signature}".encode())
         run.__qualname__ = f"{self._body.__name__}_{digest}"
         dispatcher = compiled(run, parallel=parallel, no_cfunc_wrapper=True)

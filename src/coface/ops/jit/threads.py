@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from coface.ops.jit.launch import helper
+from coface.ops.jit.launch import helper, inherited_threads
 
 #: Below this many multiply-adds, waking other threads costs more than it saves.
 _WORTH_THREADS = 100_000
@@ -16,7 +16,7 @@ _WORTH_THREADS = 100_000
 
 def parts_for(work: int) -> int:
     """Return how many threads to use for about ``work`` multiply-adds."""
-    if work < _WORTH_THREADS:
+    if work < _WORTH_THREADS or inherited_threads():
         return 1
     return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
 

@@ -60,6 +60,7 @@ def test_triton_grid_on_the_gpu_scores_as_on_the_cpu(tmp_path):
 
 def test_triton_kernels_compile_for_sm_90():
     script, env = Path(__file__).with_name("compile_kernels.py"), {"TRITON_INTERPRET": "0"}
+    env["PYTHONPATH"] = str(script.parents[1])
     done = subprocess.run([sys.executable, script], env=os.environ | env, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()[-3000:]
     compiled = set(done.stdout.decode().split())

@@ -6,9 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import communities, lifted, random_graphs, triangles
-from test_challenge import command
-from test_training import same_weights
+from samples import command, communities, lifted, random_graphs, same_weights, triangles
 from torch.testing import assert_close
 
 import coface
@@ -161,6 +159,7 @@ def test_partitions_are_induced_subgraphs_that_hold_each_training_label_once():
         graph.edges[u, v]["sum"] = [u + v, 0.0]
     graphs = coface.read(graph)
     whole, split, _ = prepare(graphs, Target.infer(graphs), coface.Lifting())
+    whole.x, whole.edge_x = graphs.tables["node"]["x"], whole.complex.edges.sum(1)[:, None]
     data, parts = partitioned(whole, split, coface.Lifting(), 60)
     names = data.x[:, 0].astype(int)
     assert sorted(names[parts.train.items]) == np.flatnonzero(split.train.items).tolist()

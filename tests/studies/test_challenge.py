@@ -12,10 +12,9 @@ from functools import partial
 import numpy as np
 import pytest
 from matplotlib.image import imread
-from samples import SHARED, as_tables, communities, needs_data, write
+from samples import SHARED, as_tables, command, communities, needs_data, write
 
 import coface
-from coface.cli import main
 from coface.models import MODELS
 from coface.reports import Grid
 from coface.reports.grid import published
@@ -43,12 +42,6 @@ class Narrow(Net):
     def forward(self, features, complex):
         return features[:1]
 """
-
-
-def command(*arguments):
-    with pytest.raises(SystemExit) as stopped:
-        main([str(argument) for argument in arguments])
-    return stopped.value.code
 
 
 def scores(folder):

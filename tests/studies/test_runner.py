@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from test_challenge import OWN_MODEL, SMALL, command, scores
+from samples import command
+from test_challenge import OWN_MODEL, SMALL, scores
 
 import coface
 from coface.reports import Grid

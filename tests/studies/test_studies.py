@@ -11,9 +11,8 @@ import numpy as np
 import pytest
 import torch
 from matplotlib.image import imread
-from samples import SHARED, needs_data
+from samples import SHARED, command, needs_data
 from scipy import stats
-from test_challenge import command
 from torch.testing import assert_close
 
 import coface
@@ -158,6 +157,6 @@ def test_tutorial_runs(name, tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     if SHARED.is_dir():
         monkeypatch.setenv("COFACE_DATA", str(SHARED))
-    notebook = nbformat.read(Path(__file__).parents[1] / "docs" / "tutorials" / f"{name}.ipynb", 4)
+    notebook = nbformat.read(Path(__file__).parents[2] / "docs" / "tutorials" / f"{name}.ipynb", 4)
     nbclient.execute(notebook, cwd=tmp_path, timeout=300)
     assert notebook.cells[-1].outputs

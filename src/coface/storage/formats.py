@@ -1,10 +1,7 @@
-"""Files that are whole or absent: atomic writes, and arrays with a version and a checksum."""
+"""JSON and arrays with a format version. Whatever is read comes back in the current format."""
 
-import contextlib
 import json
-import os
-import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,46 +12,34 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-#: The version of every stored format. Raise it together with a migration for the older files.
-FORMAT = 1
-#: How the name of a file starts while it is being written.
-UNFINISHED = ".unfinished-"
+from coface.storage.files import replacing
+from coface.storage.migrations import FORMAT, migrated
 
 
-@contextlib.contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
-    """Yield a temporary path that takes the place of ``path`` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f"{UNFINISHED}{uuid.uuid4().hex}{path.suffix}")
-    try:
-        yield temporary
-        if durable:
-            with temporary.open("r+b") as file:
-                os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def write_json(path: Path, content: Any) -> None:
+def write_json(path: Path, content: Any, *, compact: bool = False) -> None:
     """Write JSON atomically, with null for any number that is not finite."""
+    text = msgspec.json.encode(content)
     with replacing(path) as temporary:
-        temporary.write_bytes(msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n")
+        temporary.write_bytes((text if compact else msgspec.json.format(text, indent=1)) + b"\n")
 
 
-def read_json(path: Path) -> Any:
-    """Read a JSON file, refusing one in a later format."""
+def read_json(path: Path) -> dict[str, Any]:
+    """Read a JSON object. One without a version, such as an official results file, is as it is."""
     try:
         content = json.loads(path.read_bytes())
     except ValueError as error:
         raise ValueError(f"{path} is damaged: {error}.") from None
-    _check_format(path, content.get("format", FORMAT) if isinstance(content, dict) else None)
-    return content
+    version = _version(path, content.get("format", FORMAT) if isinstance(content, dict) else None)
+    try:
+        return migrated(content, version)
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"{path} is damaged: {error!r}.") from None
 
 
-def _check_format(path: Path, version: Any) -> None:
-    if str(version) != str(FORMAT):
-        raise ValueError(f"{path} has format {version}; this coface reads format {FORMAT}.")
+def _version(path: Path, stated: Any) -> int:
+    if str(stated) not in map(str, range(1, FORMAT + 1)):
+        raise ValueError(f"{path} has format {stated}; this coface reads formats 1 to {FORMAT}.")
+    return int(stated)
 
 
 def digest(arrays: Mapping[str, NDArray]) -> str:
@@ -67,7 +52,7 @@ def digest(arrays: Mapping[str, NDArray]) -> str:
 
 
 def write_arrays(path: Path, arrays: Mapping[str, NDArray], *, durable: bool = True) -> None:
-    """Write a safetensors file atomically."""
+    """Write a safetensors file atomically, with a checksum."""
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     with replacing(path, durable=durable) as temporary:
         try:
@@ -84,7 +69,7 @@ def read_arrays(path: Path) -> dict[str, NDArray]:
             arrays = {name: file.get_tensor(name).numpy() for name in names}
     except SafetensorError as error:
         raise ValueError(f"{path} is damaged or cut short: {error}.") from None
-    _check_format(path, header.get("format"))
+    _version(path, header.get("format"))
     if header.get("digest") != digest(arrays):
         raise ValueError(f"{path} is damaged: its contents do not match its checksum.")
     return arrays

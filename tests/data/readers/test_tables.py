@@ -70,6 +70,11 @@ VARIANTS = {
         f"{number - 1 if number else ''},{line}\n" for number, line in enumerate(text.splitlines())
     ),
     "written gap": lambda text: text.replace("Zoë,,", "Zoë,N/A,"),
+    "gap as NaN": lambda text: text.replace("Zoë,,", "Zoë,NaN,"),
+    "trailing separators": lambda text: text.replace("\n", ",\n"),
+    "trailing separators below the header": lambda text: text.replace("\n", ",\n").replace(
+        ",\n", "\n", 1
+    ),
     "all at once": lambda text: (
         ("Title\n" + header(str.title)(european(text)) + ";;\n")
         .replace("\n", "\r\n")
@@ -115,7 +120,6 @@ def test_parquet_vectors(tmp_path):
         ({"edges": "a,b\n7,NA\n"}, r"edges.csv has no header row that names source and target"),
         ({"nodes": NODES + "7,1,x,a\n"}, r"nodes.csv, row 6: the id '7' is listed twice"),
         ({"nodes": NODES.replace("-2.25", "inf")}, r"nodes.csv, row 3: 'size' is 'inf'"),
-        ({"nodes": NODES.replace("-2.25", "NaN")}, r"nodes.csv, row 3: 'size' is 'NaN'"),
         ({"nodes": NODES.replace("-2.25", "2.2S")}, r"nodes.csv, row 3: 'size' is '2.2S'"),
         ({"nodes": NODES.replace("kind", "Size")}, r"two columns named 'size'"),
         ({"edges": 'source,target,w\n7,NA,"1,234"\n'}, r"edges.csv, row 2.*decimals or thousands"),
@@ -178,7 +182,7 @@ def test_konect_weights_and_sides(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("# note\n1 2\n3", "row 3 has 1 field"),
+        ("# note\n1 2\n3", "row 3 is cut short.*1 field"),
         ("# Nodes: 3 Edges: 9\n1 2\n", "states 9"),
         ("", "no nodes"),
     ],
@@ -207,7 +211,7 @@ def test_letter_case_and_new_categories_at_prediction(tmp_path):
 
     with pytest.warns(UserWarning, match="'CO' and 'Co'"):
         (feature,) = fit_features(graphs(*["CO", "Co", "TRUE"] * 2), np.arange(1), "label")
-    with pytest.warns(UserWarning, match="1 values that did not repeat in training"):
+    with pytest.warns(UserWarning, match="1 values of 4 that are blank, or did not repeat"):
         inputs = feature.encode(graphs("Co", "True", "Xe", "CO"))
     assert inputs.tolist() == [[0, 1, 0], [0, 0, 1], [0, 0, 0], [1, 0, 0]]
 

@@ -15,7 +15,8 @@ from samples import lifted
 import coface
 from coface import Complex, Problem, configure
 from coface.data import Dataset, Part
-from coface.data.features import encode_features, fit_features
+from coface.data.features import Feature
+from coface.data.inputs import encode_features
 from coface.data.summary import summarise
 from coface.models import MODELS
 
@@ -91,7 +92,7 @@ def test_repeated_edges_average_their_features():
     edge_index = [[0, 1, 0, 2, 1, 2, 0], [1, 0, 2, 0, 2, 1, 1]]
     graphs = coface.read({"edge_index": edge_index, "edge_attr": [1, 1, 5, 5, 7, 7, 4]})
     assert coface.Lifting()(graphs.complex).num_cells == (3, 3, 1)
-    edge_x = encode_features(graphs, fit_features(graphs, np.arange(1), "label"))[1]
+    edge_x = encode_features(graphs, [Feature(unit="edge", name="edge_attr", width=1)])[1]
     assert edge_x.tolist() == [[2], [5], [7]]
 
 

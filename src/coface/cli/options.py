@@ -1,0 +1,155 @@
+"""The groups of options that several commands share."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+Several = Parameter(consume_multiple=True)
+LiftingName = Literal["clique", "cycle", "ring"]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Return the options that are not None."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def key_values(texts: list[str] | None) -> dict[str, Any]:
+    """Read settings that are written as key=value."""
+    if malformed := [text for text in texts or () if "=" not in text]:
+        raise ValueError(f"Expected key=value after --set, got {malformed[0]!r}.")
+    pairs = (text.split("=", 1) for text in texts or ())
+    return {key.strip().replace("-", "_"): value.strip() for key, value in pairs}
+
+
+@Parameter(name="*", group="Model")
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """The options that choose a model and how to train it.
+
+    Parameters
+    ----------
+    model
+        belief, airtnn, airtnn-laplacian, biscnn, polynormer, gcn, mpsn, or
+        module:Class for a backbone of your own. By default belief; `train` uses gcn for graph
+        classes, and for node classes in one graph with 256 features or more.
+    preset
+        tuned or published; for belief, small; for polynormer, also minesweeper and tolokers.
+    epochs
+        The most epochs.
+    lifting
+        Which cells to add. Each preset has its default.
+    max_rank
+        The highest rank of a cell.
+    params
+        Choose the width that gives about this many parameters, such as 30k.
+    set
+        Any other settings, as key=value.
+    """
+
+    model: str | None = None
+    preset: str = "tuned"
+    epochs: int | None = None
+    lifting: LiftingName | None = None
+    max_rank: int | None = None
+    params: str | None = None
+    set: Annotated[list[str], Several] = field(default_factory=list)
+
+    def options(self) -> dict[str, Any]:
+        """Return the keyword arguments of `coface.train` and `coface.challenge`."""
+        from coface.training.experiment import check_names
+
+        settings = key_values(self.set)
+        check_names(self.model, settings)
+        named = given(epochs=self.epochs, lifting=self.lifting, max_rank=self.max_rank)
+        return settings | named | given(model=self.model, preset=self.preset, params=self.params)
+
+
+@Parameter(name="*", group="Data")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The options that say how to read the data. A run remembers them.
+
+    Parameters
+    ----------
+    edges
+        The table of edges, by its name within the data's folder.
+    nodes
+        The table of nodes: a name within the data's folder, or a path.
+    target_nodes
+        In a two-sided graph, the table of the targets. --nodes is then that of the sources.
+    graph_table
+        The table of graphs.
+    source_column
+        The column that names an edge's first node.
+    target_column
+        The column that names an edge's second node.
+    id_column
+        The column or attribute that names a node.
+    graph_column
+        The column that names a graph.
+    split_column
+        The column that says train, validation or test.
+    two_sided
+        Whether sources and targets are things of two kinds, such as users and items.
+    header
+        Whether the first line of a list of edges names its columns.
+    day_first
+        Whether the date 01/02/2024 is in February.
+    no_label
+        The label that stands for none, such as unknown. With '', every label is a class.
+    """
+
+    edges: str | None = None
+    nodes: str | None = None
+    target_nodes: str | None = None
+    graph_table: str | None = None
+    source_column: str | None = None
+    target_column: str | None = None
+    id_column: str | None = None
+    graph_column: str | None = None
+    split_column: str | None = None
+    two_sided: Annotated[bool | None, Parameter(negative="--one-sided")] = None
+    header: Annotated[bool | None, Parameter(negative="--no-header")] = None
+    day_first: Annotated[bool | None, Parameter(negative="--month-first")] = None
+    no_label: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+
+
+@Parameter(name="*", group="Machine")
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    """The options that choose where to compute.
+
+    Parameters
+    ----------
+    device
+        Such as cpu or cuda. By default the GPU if there is one.
+    threads
+        By default all cores.
+    """
+
+    device: str | None = None
+    threads: int | None = None
+
+
+@Parameter(name="*", group="Machine")
+@dataclass(frozen=True, kw_only=True)
+class Machines:
+    """The options that spread many runs over cores, GPUs or a cluster.
+
+    Parameters
+    ----------
+    device
+        Such as cpu or cuda:1. By default all GPUs, if there are any.
+    workers
+        Worker processes. By default one per core, or up to four per GPU.
+    threads
+        Threads in each worker. By default one.
+    scheduler
+        The address of a Dask scheduler, whose workers then do the runs.
+    """
+
+    device: str | None = None
+    workers: int | None = None
+    threads: int | None = None
+    scheduler: str | None = None

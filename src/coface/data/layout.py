@@ -1,0 +1,49 @@
+"""What a user says about their data, where its own names do not say it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """Which files and columns play which part. A run remembers this for new data.
+
+    Parameters
+    ----------
+    edges, nodes, graph_table : str, optional
+        The file of each table: a name within the data's folder, or a path.
+    target_nodes : str, optional
+        In a two-sided graph, the table of the targets. ``nodes`` is then that of the sources.
+    source_column, target_column : str, optional
+        The columns of the edges that name their two nodes.
+    id_column, graph_column : str, optional
+        The columns that name a node and a graph.
+    split_column : str, optional
+        The column that says train, validation or test.
+    two_sided : bool, optional
+        Whether sources and targets are things of two kinds, such as users and items. User 1 and
+        item 1 are then two nodes. By default the headers or the file's format decide.
+    header : bool, optional
+        Whether the first line of a list of edges holds the names of its columns.
+    day_first : bool, optional
+        Whether the date 01/02/2024 is in February. By default the other dates decide.
+    no_label : str, optional
+        The label that stands for none, such as "unknown". With "", every label is a class.
+    """
+
+    edges: str | None = None
+    nodes: str | None = None
+    target_nodes: str | None = None
+    graph_table: str | None = None
+    source_column: str | None = None
+    target_column: str | None = None
+    id_column: str | None = None
+    graph_column: str | None = None
+    split_column: str | None = None
+    two_sided: bool | None = None
+    header: bool | None = None
+    day_first: bool | None = None
+    no_label: str | None = None
+
+
+#: The fields of `Layout` that name a table.
+TABLES = ("edges", "nodes", "target_nodes", "graph_table")

@@ -1,0 +1,117 @@
+"""Recognise the columns that name nodes and graphs by their headers."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from coface.data.readers.request import Request
+
+_SOURCES, _TARGETS = ("source", "src", "from"), ("target", "dst", "to")
+_IDS = ("id", "node", "node_id", "nodeid", "node id", "vertex", "name")
+_GRAPHS = ("graph", "graph_id")
+#: Words for the two ends of an edge between things of one kind.
+_STARTS = {*_SOURCES, "start", "origin", "head", "sender", "payer", "caller", "follower", "citing"}
+_STARTS |= {"parent", "row", "u", "i"}
+_ENDS = {*_TARGETS, "end", "dest", "destination", "tail", "receiver", "recipient", "payee"}
+_ENDS |= {"callee", "followee", "followed", "cited", "child", "col", "column", "v", "j"}
+_VAGUE = {"start", "end", "head", "tail", "row", "col", "column", "u", "v", "i", "j"}
+#: Words for things of two kinds.
+_PEOPLE = {"user", "customer", "buyer", "client", "member", "person", "author", "actor", "student"}
+_PEOPLE |= {"patient", "reviewer", "reader", "viewer", "visitor", "listener", "shopper"}
+_THINGS = {"item", "product", "movie", "film", "book", "song", "track", "artist", "paper", "course"}
+_THINGS |= {"article", "business", "page", "group", "event", "tag", "game", "video", "merchant"}
+_COUNTED = re.compile(r"(.*?)[ _.]?(\d|(?<=[ _.])[ab])")
+
+
+class Ends(NamedTuple):
+    """The headers of the two columns of nodes.
+
+    Attributes
+    ----------
+    source, target : str
+    two_sided : bool
+        They name things of two kinds.
+    certain : bool
+        No node would be called so. Otherwise this may be an edge, and no header at all.
+    """
+
+    source: str
+    target: str
+    two_sided: bool = False
+    certain: bool = False
+
+
+def is_unnamed(header: str) -> bool:
+    """Say whether a header is what pandas, R or a spreadsheet write for a column without one."""
+    return bool(re.fullmatch(r"|unnamed: \d+|__index_level_\d+__|\.\.\.\d+", header))
+
+
+def stem(header: str) -> str:
+    """Return the word for what a column names.
+
+    Examples
+    --------
+    >>> stem("user_id"), stem("fromnodeid"), stem(":start_id"), stem("gene_1")
+    ('user', 'from', 'start', 'gene')
+    """
+    if counted := _COUNTED.fullmatch(header):
+        header = counted[1]
+    return re.sub(r"(?<=.)(node|vertex|account)?(id|idx|index)?$", "", re.sub(r"[\W_]", "", header))
+
+
+def _are_two_kinds(source: str, target: str) -> bool:
+    words = {stem(source), stem(target)}
+    return bool(words & _PEOPLE and words & _THINGS)
+
+
+def _are_counted(source: str, target: str) -> bool:
+    """Say whether the headers are like node_1 and node_2, or gene_a and gene_b."""
+    first, second = _COUNTED.fullmatch(source), _COUNTED.fullmatch(target)
+    if not (first and second and first[1] == second[1]):
+        return False
+    return first[2] + second[2] in ("01", "12", "ab")
+
+
+def first_of(wanted: Sequence[str], headers: Sequence[str]) -> str | None:
+    """Return the first wanted header that is there."""
+    return next((name for name in wanted if name in headers), None)
+
+
+def find_ends(headers: Sequence[str], request: Request) -> Ends | None:
+    """Return the columns that name an edge's nodes, if the headers or the request show them."""
+    sources, targets = request.columns("source", _SOURCES), request.columns("target", _TARGETS)
+    # A pair that belongs together goes first: beside from and to, a column "target" is a label.
+    for pair in (*zip(sources, targets, strict=False), *itertools.product(sources, targets)):
+        if pair[0] != pair[1] and set(pair) <= set(headers):
+            return Ends(*pair, _are_two_kinds(*pair), certain=True)
+    others = {"id", *request.columns("graph", _GRAPHS)}
+    named = [header for header in headers if not is_unnamed(header) and header not in others]
+    if len(named) < 2 or request.given.keys() & {"source_column", "target_column"}:
+        return None
+    source, target = named[:2]
+    if _are_two_kinds(source, target):  # Candidates are found for the sources: the people.
+        source, target = (source, target) if stem(source) in _PEOPLE else (target, source)
+        return Ends(source, target, two_sided=True)
+    if stem(source) in _ENDS and stem(target) in _STARTS:
+        return Ends(target, source)
+    if (stem(source) in _STARTS and stem(target) in _ENDS) or _are_counted(source, target):
+        return Ends(source, target)
+    # Further along, a pair must be the only one, and cannot mean times or places in a matrix.
+    for starts, ends in ((_STARTS - _VAGUE, _ENDS - _VAGUE), (_PEOPLE, _THINGS)):
+        found = [[header for header in named if stem(header) in words] for words in (starts, ends)]
+        if len(found[0]) == len(found[1]) == 1:
+            return Ends(found[0][0], found[1][0], two_sided=starts is _PEOPLE)
+    return None
+
+
+def id_headers(request: Request, ends: Sequence[str]) -> tuple[str, ...]:
+    """Return the headers under which a table of nodes may list them, given those of the edges."""
+    stems = [stem(end) for end in ends if end not in (*_SOURCES, *_TARGETS)]
+    like_ends = [*ends, *stems, *(f"{word}_id" for word in stems)] if stems else []
+    return request.columns("id", (*_IDS[:-1], *filter(None, like_ends), _IDS[-1]))
+
+
+def graph_headers(request: Request) -> tuple[str, ...]:
+    """Return the headers under which a table may name graphs."""
+    return request.columns("graph", _GRAPHS)

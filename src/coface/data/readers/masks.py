@@ -1,0 +1,108 @@
+"""Stored splits: from masks or lists of positions, and from columns."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coface import ops
+from coface.data.columns import Categories, Column, Table, plain_word
+from coface.data.graphs import Graphs, StoredSplit, Unit
+from coface.data.readers.request import Request
+
+_PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "eval": 1}
+_PARTS |= {"test": 2, "testing": 2}
+_KINDS = "masks?|idx|index|indices|ids"
+_YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
+
+
+def part_named(name: str) -> int | None:
+    """Return the part, counted from 0, that a name such as train_mask or idx_val stands for."""
+    found = re.fullmatch(rf"(?:({_KINDS})_)?([a-z]+)(?:_({_KINDS}))?", str(name).lower())
+    return _PARTS.get(found[2]) if found and (found[1] or found[3]) else None
+
+
+def stored_splits(
+    arrays: Mapping[str, NDArray], labelled: Unit, rows: Mapping[Unit, int]
+) -> list[StoredSplit]:
+    """Read the arrays that `part_named` knows. A part without one is empty.
+
+    Parameters
+    ----------
+    arrays : mapping
+        Masks, ``[rows]``, ``[rows, splits]`` or ``[splits, rows]``, or lists of positions.
+    labelled : {"node", "edge", "graph"}
+        What has the labels. Positions refer to that, and so do masks that have its length.
+    rows : mapping
+        The number of each.
+    """
+    if not arrays:
+        return []
+    shapes = [array.shape for name, array in arrays.items() if "mask" in name.lower()]
+    fitting = [u for u in (labelled, *rows) if all(rows[u] in shape for shape in shapes)]
+    if not fitting:
+        raise ValueError(
+            f"expected masks with an entry for each of the {rows[labelled]} {labelled}s."
+        )
+    unit, count = fitting[0], rows[fitting[0]]
+    masks = dict.fromkeys(range(3), np.zeros((1, count), bool))
+    for name, array in arrays.items():
+        if "mask" in name.lower() or array.dtype == bool:
+            # PyG has a column per split, and the npz files a row.
+            mask = array.reshape(count, -1).T if len(array) == count else array
+        else:
+            positions = np.atleast_2d(ops.as_indices(array, count, name))
+            mask = np.zeros((len(positions), count), bool)
+            np.put_along_axis(mask, positions, True, axis=1)
+        masks[part_named(name) or 0] = mask
+    splits = zip(*np.broadcast_arrays(*masks.values()), strict=True)  # One mask serves all splits.
+    return [StoredSplit(unit, *map(np.flatnonzero, parts)) for parts in splits]
+
+
+def _as_mask(column: Column) -> NDArray | None:
+    if isinstance(column, Categories):
+        names = [name.lower() for name in column.names]
+        is_mask = set(names) <= {*_YES, *_NO}
+        return column.lookup([name in _YES for name in names], False) if is_mask else None
+    known = np.nan_to_num(column)
+    return known > 0 if np.isin(known, (0, 1)).all() else None
+
+
+def _from_column(unit: Unit, name: str, column: Column) -> list[StoredSplit]:
+    if not isinstance(column, Categories):
+        column = Categories.of(column[~np.isnan(column)])
+    if unknown := [value for value in column.names if plain_word(value) not in _PARTS]:
+        raise ValueError(f"Expected train, validation or test in {name!r}, got {unknown[0]!r}.")
+    if not column.names:
+        return []
+    parts = column.lookup([_PARTS[plain_word(value)] for value in column.names], -1)
+    return [StoredSplit(unit, *(np.flatnonzero(parts == part) for part in range(3)))]
+
+
+def mask_columns(table: Table) -> dict[str, NDArray]:
+    """Return the columns, such as "train_mask", that mark a part of a split."""
+    names = [name for name in table if "mask" in name and part_named(name) is not None]
+    return {name: mask for name in names if (mask := _as_mask(table[name])) is not None}
+
+
+def with_split_columns(graphs: Graphs, request: Request) -> Graphs:
+    """Turn a column "split", or `mask_columns`, into a stored split."""
+    names = request.columns("split", ("split",))
+    found: dict[Unit, list[StoredSplit]] = {}
+    taken: set[tuple[Unit, str]] = set()
+    for unit, table in graphs.tables.items():
+        if name := next((name for name in names if name in table), None):
+            found[unit] = _from_column(unit, name, table[name])
+            taken.add((unit, name))
+        elif masks := mask_columns(table):
+            found[unit] = stored_splits(masks, unit, {unit: graphs.count(unit)})
+    if "split_column" in request.given and not taken:
+        raise ValueError(f"no table has the column {names[0]!r}, which was named as the split.")
+    if not found:
+        return graphs
+    # Of several tables with a split, the one with the labels counts, or else the last.
+    units = sorted(filter(found.get, found), key=lambda unit: request.label in graphs.tables[unit])
+    graphs = graphs.with_columns(lambda unit, name: (unit, name) not in taken)
+    return replace(graphs, splits=found[units[-1]]) if units else graphs

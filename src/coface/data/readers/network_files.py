@@ -1,0 +1,276 @@
+"""The file formats that NetworkX parses. Each reader stops it from misreading what it would."""
+
+import ast
+import io
+import json
+import re
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from coface.data.graphs import Graphs, check_node_count
+from coface.data.readers.files import Source, read_bytes, read_text
+from coface.data.readers.networks import from_networkx
+from coface.data.readers.request import Request
+
+#: How NumPy spells its numbers within a dict.
+_NUMPY = re.compile(r"\bnp\.\w+\((.*?)\)")
+
+
+def _check_declared(nodes: Iterable[Any], ends: Iterable[Any]) -> None:
+    """Refuse a node that is listed twice or not at all. NetworkX would merge it, or invent it."""
+    declared = set()
+    for node in nodes:
+        if node in declared:
+            raise ValueError(f"the node {node!r} is declared twice.")
+        declared.add(node)
+    for node in ends:
+        if node not in declared:
+            raise ValueError(f"an edge names the node {node!r}, which is not declared.")
+
+
+def _named(graphs: list[Any], attribute: str | None, request: Request) -> Graphs:
+    """Read graphs whose ids may be an attribute: the one that the user names, or ``attribute``."""
+    for wanted in request.columns("id", () if attribute is None else (attribute,)):
+        keys = {str(key).lower(): key for g in graphs for node in g for key in g.nodes[node]}
+        names = [
+            [name for _, name in graph.nodes(data=keys.get(wanted, wanted))] for graph in graphs
+        ]
+        if all(None not in own and len(set(map(str, own))) == len(own) for own in names):
+            for graph in graphs:
+                for record in graph.nodes.values():
+                    del record[keys[wanted]]
+            ids = [_as_id(name) for own in names for name in own]
+            return replace(from_networkx(graphs, request.label), node_ids=np.array(ids, object))
+        if wanted == "id" and attribute == "name":  # The user prefers the file's own ids.
+            break
+        if "id_column" in request.given and wanted != "id":
+            raise ValueError(f"not every node has a {wanted!r} of its own to serve as its id.")
+    return from_networkx(graphs, request.label)
+
+
+def _as_id(name: Any) -> str:
+    return str(int(name) if isinstance(name, float) and name.is_integer() else name)
+
+
+def read_graph6(file: Source, request: Request) -> Graphs:
+    """Read one graph per line, in graph6 or sparse6."""
+    import networkx as nx
+
+    graphs, nodes, content = [], 0, read_bytes(file)
+    for line in re.sub(rb">>(graph|sparse)6<<", b"", content).split():
+        if line.startswith((b"&", b">>")):
+            raise ValueError("it is in digraph6, and coface reads graph6 and sparse6.")
+        if line.startswith(b":"):
+            nodes += nx.readwrite.graph6.data_to_n([code - 63 for code in line[1:9]])[0]
+            check_node_count(nodes, len(content))
+        graphs.append((nx.from_sparse6_bytes if line[:1] == b":" else nx.from_graph6_bytes)(line))
+    return from_networkx(graphs, request.label)
+
+
+def _flatten(graph: ElementTree.Element) -> bool:
+    """Move the nodes and edges of graphs within nodes to the top. Say whether there were any."""
+    holders = graph.findall(".//{*}graph/..")
+    for holder in holders:
+        for inner in holder.findall("{*}graph"):
+            holder.remove(inner)
+            graph.extend(child for child in inner if child.tag.endswith(("node", "edge")))
+        holder.attrib.pop("yfiles.foldertype", None)
+    return bool(holders)
+
+
+def _check_xml(graph: ElementTree.Element) -> None:
+    edges = graph.iterfind(".//{*}edge")
+    ends = (edge.get(end) for edge in edges for end in ("source", "target"))
+    _check_declared((node.get("id") for node in graph.iterfind(".//{*}node")), ends)
+
+
+def read_xml(file: Source, request: Request) -> Graphs:
+    """Read every graph of a GraphML file, or a GEXF file."""
+    import networkx as nx
+
+    content = read_bytes(file)
+    root = ElementTree.fromstring(content)
+    kind = root.tag.rpartition("}")[2]
+    if kind not in ("graphml", "gexf"):
+        raise ValueError(f"it is XML of the kind <{kind}>, and neither GraphML nor GEXF.")
+    for graph in root.findall("{*}graph"):
+        _check_xml(graph)
+    if kind == "gexf":
+        return _read_gexf(root, request)
+    if sum(map(_flatten, root.findall("{*}graph"))):
+        content = ElementTree.tostring(root)
+    graphs = list(nx.GraphMLReader(force_multigraph=True)(path=io.BytesIO(content)))
+    graphs = graphs or [nx.read_graphml(io.BytesIO(content), force_multigraph=True)]
+    # igraph numbers its nodes n0, n1, ..., and keeps their real ids under "name".
+    is_igraph = all(re.fullmatch(r"n\d+", node) for graph in graphs for node in graph)
+    return _named(graphs, "name" if is_igraph else None, request)
+
+
+def _read_gexf(root: ElementTree.Element, request: Request) -> Graphs:
+    import networkx as nx
+
+    for element in root.iterfind(".//{*}graph"):  # NetworkX refuses edges of mixed directions.
+        element.set("defaultedgetype", "directed")
+    for place, edge in enumerate(root.iterfind(".//{*}edge")):
+        edge.attrib.pop("type", None)
+        edge.set("id", str(place))
+    graph = nx.read_gexf(io.BytesIO(ElementTree.tostring(root)))
+    for *_, record in graph.edges(data=True):
+        record.pop("id", None)
+    captions = [caption for _, caption in graph.nodes(data="label")]
+    are_names = len(set(captions)) == len(captions)
+    for node, record in graph.nodes(data=True):
+        caption = record.pop("label", None)
+        if caption is not None and caption != node:
+            record.setdefault("name" if are_names else "label", caption)
+        record |= record.get("viz", {}).pop("position", {})
+        if record.get("viz") == {}:
+            del record["viz"]
+    return _named([graph], None, request)
+
+
+def read_gml(file: Source, request: Request) -> Graphs:
+    """Read a GML file. If every node has a ``label`` of its own, that is its id."""
+    import networkx as nx
+
+    # NetworkX refuses a repeated edge unless the file declares a multigraph.
+    text = re.sub(r"^\s*multigraph\s+\d", "", read_text(file), flags=re.M)
+    text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1)
+    # It reads 1e-05 as 1, followed by an attribute e. Quoted text stays as it is.
+    text = re.sub(
+        r'"[^"]*"|(?<![\w.])(\d+)(?=[eE][+-]?\d)', lambda m: f"{m[1]}.0" if m[1] else m[0], text
+    )
+    return _named([nx.parse_gml(text, label="id")], "label", request)
+
+
+def _pajek_sections(text: str) -> Iterable[tuple[str, list[str], list[str]]]:
+    """Yield each section's name, the other words of its first line, and its further lines."""
+    before, *sections = re.split(r"^[ \t]*\*", re.sub(r"^\s*%.*", "", text, flags=re.M), flags=re.M)
+    if before.strip() or not sections:
+        raise ValueError("it does not start with *Vertices, as a Pajek file does.")
+    for section in sections:
+        first, *lines = section.split("\n")
+        name, *words = first.lower().split() or [""]
+        yield name, words, [line.strip() for line in lines if line.strip()]
+
+
+def _pajek_edges(name: str, lines: list[str], first_side: int) -> list[str]:
+    """Return the lines of any section of edges as those of *Arcs."""
+    rows = [line.split() for line in lines]
+    if name in ("edges", "arcs") and all(len(row) > 1 for row in rows):
+        return lines
+    if name in ("edgeslist", "arcslist"):
+        return [f"{row[0]} {target}" for row in rows for target in row[1:]]
+    if name == "matrix":
+        cells = ((u, v, x) for u, row in enumerate(rows, 1) for v, x in enumerate(row, 1))
+        return [f"{u} {first_side + v} {x}" for u, v, x in cells if float(x)]
+    raise ValueError(f"its Pajek section *{name} is malformed, or of a kind that is not read.")
+
+
+def read_pajek(file: Source, request: Request) -> Graphs:
+    """Read a Pajek network. If every vertex has a label of its own, that is its id."""
+    import networkx as nx
+
+    text, count, first_side, vertices, edges = read_text(file), 0, 0, [], []
+    for name, words, lines in _pajek_sections(text):
+        if name == "vertices" and not count and words:
+            count, first_side, vertices = int(words[0]), int([*words, "0"][1]), lines
+        elif name != "network":
+            edges += _pajek_edges(name, lines, first_side)
+    check_node_count(count, len(text))
+    numbers = [str(number) for number in range(1, count + 1)]
+    _check_declared(numbers, (end for line in edges for end in line.split()[:2]))
+    # NetworkX merges vertices with one label, and takes any third word for x. So it gets the edges.
+    listed = [f"{number} {number}" for number in numbers]
+    graph = nx.parse_pajek([f"*vertices {count}", *listed, "*arcs", *edges])
+    for number, record in graph.nodes(data=True):
+        del record["id"]
+        record |= {"bipartite": int(int(number) > first_side)} if first_side else {}
+    for line in vertices:
+        number, record = _pajek_vertex(line)
+        if number not in graph:
+            raise ValueError(f"it lists the vertex {number!r}, but states {count} vertices.")
+        graph.nodes[number].update(record)
+    return _named([graph], "name", request)
+
+
+def _pajek_vertex(line: str) -> tuple[str, dict[str, str]]:
+    """Read a number, a label, up to three coordinates, any shape, and pairs of key and value."""
+    number, *words = [word.strip('"') for word in re.findall(r'"[^"]*"|\S+', line)]
+    record = {"name": words.pop(0)} if words else {}
+    for axis in "xyz":
+        if words and re.fullmatch(r"[-+.\deE]+", words[0]):
+            record[axis] = words.pop(0)
+    if len(words) % 2:
+        record["shape"] = words.pop(0)
+    return number, record | dict(zip(words[::2], words[1::2], strict=True))
+
+
+def _hashable(name: Any) -> Any:
+    return tuple(map(_hashable, name)) if isinstance(name, list) else name
+
+
+def _node_link(content: Any) -> Any:
+    import networkx as nx
+
+    content = content if isinstance(content, dict) else {}
+    key = "links" if "links" in content else "edges"
+    nodes, links = content.get("nodes"), content.get(key)
+    if not all(
+        isinstance(rows, list) and all(isinstance(row, dict) for row in rows)
+        for rows in (nodes, links)
+    ):
+        raise ValueError("it is JSON, but not node-link JSON, with 'nodes' and 'links' or 'edges'.")
+    ids = [_hashable(node.get("id", place)) for place, node in enumerate(nodes)]
+    ends = [link[end] for link in links for end in ("source", "target")]
+    if all(isinstance(node.get("id"), str) for node in nodes) and all(type(e) is int for e in ends):
+        _check_declared(range(len(nodes)), ends)  # D3 names the nodes by their positions.
+        links = [
+            link | {end: nodes[link[end]]["id"] for end in ("source", "target")} for link in links
+        ]
+        ends = []
+    _check_declared(ids, map(_hashable, ends))
+    if others := content.keys() - {"nodes", key, "directed", "multigraph", "graph"}:
+        warnings.warn(f"Left out: {', '.join(sorted(others))}.", stacklevel=2)
+    # As a directed multigraph, every link keeps its row and its direction.
+    links = [link | {"": place} for place, link in enumerate(links)]
+    if content.get("multigraph"):
+        links = [{name: link[name] for name in link if name != "key"} for link in links]
+    plain = {"graph": content.get("graph") or {}, "nodes": nodes, "edges": links}
+    return nx.node_link_graph(plain, directed=True, multigraph=True, edges="edges", key="")
+
+
+def read_node_link(file: Source, request: Request) -> Graphs:
+    """Read node-link JSON, as NetworkX and D3 write it: one graph, or a list of them."""
+    try:
+        content = json.loads(read_text(file))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not valid JSON: {error}.") from None
+    graphs = [_node_link(one) for one in (content if isinstance(content, list) else [content])]
+    return _named(graphs, None, request)
+
+
+def parse_attribute_list(text: str, request: Request) -> Graphs | None:
+    """Read lines such as ``a b {'weight': 2}``, which NetworkX writes. For others, return None."""
+    line = re.compile(r"[^{\n]+?([ \t,;])\{.*\}[ \t]*")
+    if not (first := re.search(r"\S.*", text)) or not (found := line.fullmatch(first[0])):
+        return None
+    import networkx as nx
+
+    graph = nx.MultiDiGraph()
+    for number, row in enumerate(text.split("\n"), 1):
+        if row.strip():
+            *ends, attributes = row.strip().split(found[1], 2)
+            try:
+                record = dict(ast.literal_eval(_NUMPY.sub(r"\1", attributes)))
+                graph.add_edges_from([(*ends, record)])
+            except (ValueError, SyntaxError, TypeError, nx.NetworkXError):
+                raise ValueError(
+                    f"row {number} is not two nodes and a dict of attributes."
+                ) from None
+    return from_networkx([graph], request.label)

@@ -1,0 +1,75 @@
+"""PyG's graphs, batches, data sets and loaders."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from coface.complexes import Complex, from_cells
+from coface.data.graphs import Graphs
+from coface.data.readers.arrays import from_arrays
+
+
+def loaded_graphs(loader: Any) -> list[Any]:
+    """Return all graphs of a loader: in the order of its data set, even if it shuffles them."""
+    from torch.utils.data import RandomSampler, SequentialSampler
+    from torch_geometric.loader import DataLoader
+
+    if not isinstance(loader, DataLoader):
+        raise ValueError(f"A {type(loader).__name__} yields samples. Pass the graphs themselves.")
+    takes_all = isinstance(loader.sampler, RandomSampler | SequentialSampler)
+    return list(loader.dataset if takes_all and loader.batch_size else loader)
+
+
+def _with_edge_index(graph: Any) -> Any:
+    """Return a graph whose edges are in ``edge_index``, if they were in a matrix."""
+    from torch_geometric.utils import to_edge_index
+
+    key = next((key for key in ("adj_t", "adj") if key in graph), None)
+    if key is None or "edge_index" in graph:
+        return graph
+    graph, matrix = graph.clone(), graph[key]
+    graph.num_nodes = matrix.size(0)
+    del graph[key]
+    is_dense = isinstance(matrix, torch.Tensor) and matrix.layout == torch.strided
+    ends, values = to_edge_index(matrix.to_sparse() if is_dense else matrix)
+    graph.edge_index = ends.flip(0) if key == "adj_t" else ends
+    if values is not None and "edge_weight" not in graph:
+        graph.edge_weight = values
+    return graph
+
+
+def from_pyg(items: Sequence[Any]) -> Graphs:
+    """Read graphs, or batches of them."""
+    from torch_geometric.data import Batch, Data
+
+    given = [
+        g for item in items for g in (item.to_data_list() if isinstance(item, Batch) else [item])
+    ]
+    if not all(isinstance(graph, Data) for graph in given):
+        raise ValueError("Expected PyG's Data; convert other graphs with `to_homogeneous()`.")
+    graphs = [_with_edge_index(graph) for graph in given]
+    keys = [set(graph.keys()) - {"num_nodes"} for graph in graphs]
+    if some := set.union(*keys) - set.intersection(*keys):  # PyG goes by the first graph alone.
+        raise ValueError(f"Only some of the graphs have {', '.join(sorted(some))}.")
+    batch = Batch.from_data_list(graphs)
+    arrays = batch.to_dict() | {"num_nodes": batch.num_nodes}
+    for key, value in arrays.items():
+        if isinstance(value, list) and all(isinstance(part, list) for part in value):
+            arrays[key] = [entry for part in value for entry in part]  # PyG leaves text apart.
+    if "x" not in arrays:
+        arrays["x"] = arrays.pop("pos", None)
+    if "edge_weight" not in given[0] and "edge_weight" in batch and (batch.edge_weight == 1).all():
+        del arrays["edge_weight"]  # The ones of a matrix only mark its edges.
+    if arrays.pop("face", None) is not None:
+        meshes = [
+            from_cells(
+                [*g.face.T.tolist(), *(g.edge_index.T.tolist() if "edge_index" in g else ())],
+                g.num_nodes,
+            )
+            for g in graphs
+        ]
+        arrays["cells"] = Complex.batch([mesh.skeleton(batch.face.shape[0] - 1) for mesh in meshes])
+    elif "edge_index" not in arrays:
+        arrays["edge_index"] = []
+    return from_arrays(arrays)

@@ -1,0 +1,52 @@
+"""Which columns are inputs."""
+
+from collections.abc import Sequence
+
+from coface.data.columns import column_name
+from coface.data.graphs import Graphs, Unit
+from coface.data.readers.masks import mask_columns
+
+#: Columns that are never inputs, so that leaving them out is no mistake.
+_KEYS = {"id", "source", "target", "graph", "split"}
+
+
+def _named(graphs: Graphs, option: str, names: str | Sequence[str]) -> set[str]:
+    known = {name for table in graphs.tables.values() for name in table}
+    wanted = {column_name(name) for name in ([names] if isinstance(names, str) else names)}
+    keys = _KEYS | {value for key, value in vars(graphs.layout).items() if key.endswith("_column")}
+    if unknown := wanted - known - (keys if option == "exclude" else set()):
+        raise ValueError(
+            f"{graphs.name} has no column {min(unknown)!r}, which `{option}` names. Its columns: "
+            f"{', '.join(sorted(known)[:30]) or 'none'}."
+        )
+    return wanted
+
+
+def with_inputs(
+    graphs: Graphs,
+    label: str,
+    features: str | Sequence[str] | None = None,
+    exclude: str | Sequence[str] = (),
+) -> Graphs:
+    """Return the graphs with the labels and the inputs alone.
+
+    Parameters
+    ----------
+    graphs : Graphs
+    label : str
+    features : sequence of str, optional
+        The inputs. By default, all columns but the labels and the masks of a split.
+    exclude : sequence of str
+        Columns to leave out.
+    """
+    label, excluded = column_name(label), _named(graphs, "exclude", exclude)
+    wanted = None if features is None else _named(graphs, "features", features)
+    if wanted is not None and label in wanted:
+        raise ValueError(f"The label {label!r} cannot be among the features.")
+    masks = {unit: mask_columns(table) for unit, table in graphs.tables.items()}
+
+    def keep(unit: Unit, name: str) -> bool:
+        is_input = name not in masks[unit] if wanted is None else name in wanted
+        return name == label or (is_input and name not in excluded)
+
+    return graphs.with_columns(keep)
