@@ -82,9 +82,7 @@ def test_values_keep_their_precision(centre, step, tmp_path):
     )
     run = coface.train(data, "run", "gcn", **QUICK | {"epochs": 150, "width": 16})
     coface.load("run").predict(data).to_csv("out.csv")
-    errors = (pd.read_csv("out.csv", float_precision="round_trip")["prediction"] - truth)[
-        PURPOSES == "test"
-    ]
+    errors = (pd.read_csv("out.csv")["prediction"] - truth)[PURPOSES == "test"]
     assert run.metrics["test"]["mae"] == pytest.approx(errors.abs().mean(), rel=1e-3, abs=0)
     assert run.metrics["test"]["mse"] == pytest.approx(np.square(errors).mean(), rel=1e-3, abs=0)
     assert errors.abs().mean() < 0.3 * step

@@ -271,9 +271,16 @@ def test_inspect_counts_what_it_merged(tmp_path, capsys):
 @needs_data
 @pytest.mark.parametrize(("model", "preset"), [(m, p) for m in MODELS for p in MODELS[m].presets])
 def test_every_model_trains_on_mutag(model, preset, tmp_path):
-    options = ["--model", model, "--preset", preset, "--epochs", 2, "--threads", 1]
+    options = ["--model", model, "--preset", preset, "--epochs", 8, "--threads", 1]
+    options += [
+        "--set",
+        "batch_size=66",
+    ]  # Two equal batches: a small last one makes the loss jump.
+    if preset in ("minesweeper", "tolokers"):  # The paper's models are too large for a quick test.
+        options += ["width=32", "heads=2", "warm_up=2"]
     assert command("train", SHARED / "MUTAG" / "MUTAG.zip", "--out", tmp_path, *options) == 0
-    assert 0 <= coface.load(tmp_path).metrics["test"]["roc_auc"] <= 1
+    losses = coface.load(tmp_path).metrics["history"]["train_loss"]
+    assert np.mean(losses[-2:]) < 0.98 * losses[0]
 
 
 @pytest.mark.parametrize(

@@ -120,6 +120,8 @@ def named_pairs(graphs: Graphs, pairs: Any) -> NDArray:
         for prefix in dict.fromkeys(prefixes):
             found = find_nodes(graphs, [prefix + name for name in names], owners)
             nodes = np.where(nodes < 0, found, nodes)
+            if (nodes >= 0).all():
+                break
         if (nodes < 0).any():
             row = rows[int(nodes.argmin())]
             raise ValueError(f"The pair {row} names {row[place]!r}, which is not a node.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from coface.data.columns import column_name
 from coface.data.graphs import Graphs, Unit
-from coface.data.readers.masks import mask_columns
+from coface.data.readers.masks import split_columns
 
 #: Columns that are never inputs, so that leaving them out is no mistake.
 _KEYS = {"id", "source", "target", "graph", "split"}
@@ -35,7 +35,7 @@ def with_inputs(
     graphs : Graphs
     label : str
     features : sequence of str, optional
-        The inputs. By default, all columns but the labels and the masks of a split.
+        The inputs. By default, all columns but the labels and those that describe a split.
     exclude : sequence of str
         Columns to leave out.
     """
@@ -43,10 +43,10 @@ def with_inputs(
     wanted = None if features is None else _named(graphs, "features", features)
     if wanted is not None and label in wanted:
         raise ValueError(f"The label {label!r} cannot be among the features.")
-    masks = {unit: mask_columns(table) for unit, table in graphs.tables.items()}
+    of_splits = {unit: split_columns(table, label) for unit, table in graphs.tables.items()}
 
     def keep(unit: Unit, name: str) -> bool:
-        is_input = name not in masks[unit] if wanted is None else name in wanted
+        is_input = name not in of_splits[unit] if wanted is None else name in wanted
         return name == label or (is_input and name not in excluded)
 
     return graphs.with_columns(keep)

@@ -43,7 +43,9 @@ def sides_of(graphs: Graphs, *, required: bool = False) -> NDArray | None:
         sides, cycles = _by_colouring(graphs)
         is_telling = cycles >= _TELLING_CYCLES
     if wanted and sides is None:
-        raise ValueError(f"Expected two sides, but {graphs.name} has edges within a side.")
+        raise ValueError(
+            f"Expected two sides, but {graphs.name} has edges within a side. See --one-sided."
+        )
     if wanted or sides is None:
         return sides
     sizes = np.bincount(sides + 1, minlength=3)[1:]

@@ -22,8 +22,9 @@ def _feature_1_to_2(old: Stored) -> Stored:
 
 def _from_1_to_2(old: Stored) -> Stored:
     # Format 1 took the first two columns of any table for nodes of one kind, and the ids of a
-    # GraphML file even where its nodes had names. Every label was a class.
-    layout = {"two_sided": False, "id_column": "id", "no_label": ""}
+    # GraphML file even where its nodes had names. Every label was a class, and only a column named
+    # "split" was a split.
+    layout = {"two_sided": False, "id_column": "id", "no_label": "", "split_column": "split"}
     if old.get("kind") == "splits":
         return {"kind": "splits", "splits": old["splits"], "kept": layout}
     if old.get("kind") != "run":

@@ -30,6 +30,12 @@ def brief(graphs: Graphs, data: Dataset, coding: Coding, config: ModelConfig) ->
         f"Task: {task}{' across two sides' * target.two_sided}.",
         f"Inputs: {_inputs(coding)}.",
     ]
+    merged = graphs.merged()
+    if merged["self_loops"] or merged["duplicates"]:
+        lines.append(
+            f"Edges: {merged['self_loops']:,} self-loops are left out, and "
+            f"{merged['duplicates']:,} repeats are merged."
+        )
     if len(cells) > 2:
         origin = (
             "in the data" if graphs.complex.max_rank > 1 else f"from the {config.lifting} lifting"

@@ -11,7 +11,7 @@ from coface.models.catalogue import config_class
 from coface.training.experiment import DEFAULT_MODEL
 
 #: See `TrainConfig.loss_weight`.
-LOSS_WEIGHT = 2.0
+LOSS_WEIGHT = 4.0
 #: Rings take the place of triangles only if they have at most so many sides for each edge.
 _RING_SIDES = 12
 

@@ -201,7 +201,8 @@ class Run:
             graphs = graphs.without_held_out_edges(split_number(graphs, self.experiment))
         if pairs is None:
             checks.at_least(1, top=top)
-            sides = sides_of(graphs, required=True) if target.two_sided else None
+            across = target.two_sided and graphs.layout.two_sided is not False
+            sides = sides_of(graphs, required=True) if across else None
             asked = shortlist(graphs.complex, sides, top)
         else:
             asked = named_pairs(graphs, pairs)
@@ -214,7 +215,7 @@ class Run:
         outputs = np.empty((len(order), target.outputs), np.float32)
         outputs[order] = self._predicted(self.coding.encode(graphs, rule, None, asked[:, order]))
         if pairs is None:
-            asked, places = best_pairs(asked, outputs[:, 1] - outputs[:, 0], top, target.two_sided)
+            asked, places = best_pairs(asked, outputs[:, 1] - outputs[:, 0], top, across)
             outputs = outputs[places]
         return Predictions.of(graphs, target, outputs, asked)
 

@@ -38,11 +38,13 @@ SAMPLES = [
     {"matrix.txt": "0 1 1 0 0\n1 0 0 0 0\n1 0 0 1 0\n0 0 1 0 1\n0 0 0 1 0\n"},
     {"a.mtx": "%%MatrixMarket matrix coordinate real general\n% 3 3 2\n1 2 0.5\n2 3 1\n"},
     {
-        "a.net": '*Vertices 3 1\n1 "a b" 0.1 0.2 box ic Red\n2 c\n*Arcs\n1 2 0.5\n*Edgeslist\n1 2 3\n'
+        "a.net": '*Vertices 3 1\n1 "a b" 0.1 0.2 box ic Red\n2 c\n*Arcs\n1 2 0.5\n'
+        "*Edgeslist\n1 2 3\n"
     },
     {"a.gml": 'graph [ node [ id 0 label "a" ] node [ id 1 ] edge [ source 0 target 1 w 1e-05 ] ]'},
     {
-        "a.json": '{"nodes": [{"id": "a", "x": [1]}, {"id": "b"}], "links": [{"source": 0, "target": 1}]}'
+        "a.json": '{"nodes": [{"id": "a", "x": [1]}, {"id": "b"}], '
+        '"links": [{"source": 0, "target": 1}]}'
     },
     {"a.s6": ":Fa@x^\nCx\n"},
     {"a.off": f"OFF\n4 2 0\n{POINTS}3 0 1 2\n4 0 1 3 2 255\n"},

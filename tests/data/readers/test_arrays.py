@@ -107,6 +107,13 @@ def test_masks_in_a_table_are_no_inputs(tmp_path):
     assert run.coding.features == []
 
 
+def test_a_column_of_train_and_test_is_the_split_whatever_its_name(tmp_path):
+    data = tables(tmp_path / "data", {"label": CLASSES, "subset": PURPOSES})
+    run = coface.train(data, "run", "gcn", **QUICK)
+    assert run.coding.features == []
+    assert run.membership.test["id"] == [str(node) for node in np.flatnonzero(PURPOSES == "test")]
+
+
 def test_batches_and_shuffling_loaders_give_the_graphs_in_order():
     from torch_geometric.loader import DataLoader
 

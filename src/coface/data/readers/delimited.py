@@ -69,18 +69,20 @@ def _single_spaced(text: str) -> str:
     return text.replace("\n ", "\n").replace(" \n", "\n")
 
 
+def _rows(text: str, skipped: int, delimiter: str) -> str:
+    """Empty the lines that hold no record. They stay, so that a message can count them."""
+    start = sum(len(line) + 1 for line in first_lines(text, skipped))
+    text = _EMPTY_ROW.sub("\n", "".join(["\n" * (skipped + 1), text[start:], "\n"]))
+    if delimiter == " ":
+        return _single_spaced(text)[1:]
+    return text.replace(f'{delimiter} "', f'{delimiter}"')[1:]
+
+
 def parse(text: str, file: str, header: Header) -> Sheet:
     """Read the rows below a header, whose line is -1 if the names are not in the text."""
     delimiter, names, skipped = header.delimiter, without_trailing(header.names), header.line + 1
-    body = "".join(text.split("\n", skipped)[skipped:])
-    # Lines stay where they are, so that a message can count them.
-    text = _EMPTY_ROW.sub("\n", "\n" * (skipped + 1) + body + "\n")
-    text = (
-        _single_spaced(text)
-        if delimiter == " "
-        else text.replace(f'{delimiter} "', f'{delimiter}"')
-    )
-    text, first = text[1:], re.search(".+", text)
+    text = _rows(text, skipped, delimiter)
+    first = re.search(".+", text)
     if first is None:
         return Sheet.of(file, names, [pa.chunked_array([], pa.string())] * len(names))
     cells = cells_of(first[0], delimiter)

@@ -65,6 +65,8 @@ def _named_header(text: str, request: Request) -> tuple[Header, Ends] | None:
 
 def without_comments(text: str, file: str) -> str:
     """Empty the lines that start with # or %, unless they are edges whose first id starts so."""
+    if "#" not in text and "%" not in text:
+        return text
     text = f"\n{text}\n"
     first = re.search(r"\n[ \t]*([^#%\s].*)", text)
     if first and not _is_whole(re.split(r"[\s,;|]", first[1])[0].strip('"')):
@@ -108,8 +110,9 @@ def warn_of_titles(file: str, titles: list[str]) -> None:
 
 def _delimiter(lines: list[str]) -> str:
     """Return the separator of the last line, which is least likely to be a title or a header."""
-    if not np.isnan([number(cell) for cell in lines[-1].split()]).any():
-        return " "
+    are_numbers = not np.isnan([number(cell) for cell in lines[-1].split()]).any()
+    if are_numbers and any(" " in line.strip() for line in lines[-2:] if line[:1].isdigit()):
+        return " "  # Which stands for tabs too.
     return next((mark for mark in "\t;,|" if mark in lines[-1].strip()), " ")
 
 

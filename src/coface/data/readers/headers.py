@@ -13,6 +13,7 @@ _GRAPHS = ("graph", "graph_id")
 #: Words for the two ends of an edge between things of one kind.
 _STARTS = {*_SOURCES, "start", "origin", "head", "sender", "payer", "caller", "follower", "citing"}
 _STARTS |= {"parent", "row", "u", "i"}
+_FRIENDS = {"friend", "contact", "neighbor", "neighbour"}
 _ENDS = {*_TARGETS, "end", "dest", "destination", "tail", "receiver", "recipient", "payee"}
 _ENDS |= {"callee", "followee", "followed", "cited", "child", "col", "column", "v", "j"}
 _VAGUE = {"start", "end", "head", "tail", "row", "col", "column", "u", "v", "i", "j"}
@@ -93,6 +94,8 @@ def find_ends(headers: Sequence[str], request: Request) -> Ends | None:
     if _are_two_kinds(source, target):  # Candidates are found for the sources: the people.
         source, target = (source, target) if stem(source) in _PEOPLE else (target, source)
         return Ends(source, target, two_sided=True)
+    if stem(target) in _FRIENDS:
+        return Ends(source, target)
     if stem(source) in _ENDS and stem(target) in _STARTS:
         return Ends(target, source)
     if (stem(source) in _STARTS and stem(target) in _ENDS) or _are_counted(source, target):

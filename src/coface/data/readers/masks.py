@@ -81,14 +81,36 @@ def _from_column(unit: Unit, name: str, column: Column) -> list[StoredSplit]:
     return [StoredSplit(unit, *(np.flatnonzero(parts == part) for part in range(3)))]
 
 
-def mask_columns(table: Table) -> dict[str, NDArray]:
-    """Return the columns, such as "train_mask", that mark a part of a split."""
+def _mask_columns(table: Table) -> dict[str, NDArray]:
+    """Return the columns, such as "train_mask", that mark one part of a split."""
     names = [name for name in table if "mask" in name and part_named(name) is not None]
     return {name: mask for name in names if (mask := _as_mask(table[name])) is not None}
 
 
+def _names_parts(column: Column) -> bool:
+    """Say whether a column holds train and test or validation, whatever it is called."""
+    if not isinstance(column, Categories) or len(column.names) > 2 * len(_PARTS):
+        return False
+    parts = {_PARTS.get(plain_word(name)) for name in column.names}
+    return None not in parts and 0 in parts and len(parts) > 1
+
+
+def split_columns(table: Table, label: str) -> list[str]:
+    """Return the columns that describe a split, and so are no inputs unless the user says so."""
+    return [*_mask_columns(table), *(n for n in table if n != label and _names_parts(table[n]))]
+
+
+def _found_in(graphs: Graphs, unit: Unit, label: str) -> list[StoredSplit]:
+    """Return the splits that a table's `split_columns` describe."""
+    table = graphs.tables[unit]
+    if masks := _mask_columns(table):
+        return stored_splits(masks, unit, {unit: graphs.count(unit)})
+    names = split_columns(table, label)
+    return [split for name in names for split in _from_column(unit, name, table[name])]
+
+
 def with_split_columns(graphs: Graphs, request: Request) -> Graphs:
-    """Turn a column "split", or `mask_columns`, into a stored split."""
+    """Turn the column "split", or the one that the user names, or `split_columns`, into splits."""
     names = request.columns("split", ("split",))
     found: dict[Unit, list[StoredSplit]] = {}
     taken: set[tuple[Unit, str]] = set()
@@ -96,13 +118,12 @@ def with_split_columns(graphs: Graphs, request: Request) -> Graphs:
         if name := next((name for name in names if name in table), None):
             found[unit] = _from_column(unit, name, table[name])
             taken.add((unit, name))
-        elif masks := mask_columns(table):
-            found[unit] = stored_splits(masks, unit, {unit: graphs.count(unit)})
+        elif request.layout.split_column is None:
+            found[unit] = _found_in(graphs, unit, request.label)
     if "split_column" in request.given and not taken:
         raise ValueError(f"no table has the column {names[0]!r}, which was named as the split.")
-    if not found:
-        return graphs
     # Of several tables with a split, the one with the labels counts, or else the last.
     units = sorted(filter(found.get, found), key=lambda unit: request.label in graphs.tables[unit])
-    graphs = graphs.with_columns(lambda unit, name: (unit, name) not in taken)
+    if taken:
+        graphs = graphs.with_columns(lambda unit, name: (unit, name) not in taken)
     return replace(graphs, splits=found[units[-1]]) if units else graphs

@@ -107,7 +107,7 @@ def read_xml(file: Source, request: Request) -> Graphs:
     graphs = list(nx.GraphMLReader(force_multigraph=True)(path=io.BytesIO(content)))
     graphs = graphs or [nx.read_graphml(io.BytesIO(content), force_multigraph=True)]
     # igraph numbers its nodes n0, n1, ..., and keeps their real ids under "name".
-    is_igraph = all(re.fullmatch(r"n\d+", node) for graph in graphs for node in graph)
+    is_igraph = all(node == f"n{place}" for graph in graphs for place, node in enumerate(graph))
     return _named(graphs, "name" if is_igraph else None, request)
 
 

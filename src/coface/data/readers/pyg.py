@@ -53,7 +53,8 @@ def from_pyg(items: Sequence[Any]) -> Graphs:
     if some := set.union(*keys) - set.intersection(*keys):  # PyG goes by the first graph alone.
         raise ValueError(f"Only some of the graphs have {', '.join(sorted(some))}.")
     batch = Batch.from_data_list(graphs)
-    arrays = batch.to_dict() | {"num_nodes": batch.num_nodes}
+    arrays = {key: value for key, value in batch.to_dict().items() if not key.startswith("_")}
+    arrays["num_nodes"] = batch.num_nodes
     for key, value in arrays.items():
         if isinstance(value, list) and all(isinstance(part, list) for part in value):
             arrays[key] = [entry for part in value for entry in part]  # PyG leaves text apart.
