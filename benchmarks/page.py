@@ -224,11 +224,20 @@ def _liftings() -> Rows:
     return _against(_load("liftings"), "Data", ["GUDHI", "igraph", "NetworKit"])
 
 
+def _costs(title: str, part: str) -> Rows:
+    yield title, "Seconds", "Peak memory"
+    for name, took in _load("readers")[part].items():
+        yield name, f"{took['seconds']:.1f}", f"{took['peak_mb']:,} MB"
+
+
 @table
 def _large_file() -> Rows:
-    yield "File", "Seconds", "Peak memory"
-    for name, took in _load("readers")["large_file"].items():
-        yield name, f"{took['seconds']:.1f}", f"{took['peak_mb']:,} MB"
+    return _costs("File", "large_file")
+
+
+@table
+def _wide_and_hubs() -> Rows:
+    return _costs("Command", "wide_and_hubs")
 
 
 @table

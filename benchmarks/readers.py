@@ -1,15 +1,17 @@
 """Each reader on real files, on one graph at two sizes, and on ten million edges."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import networkx as nx
 import numpy as np
+import pyarrow as pa
 from common import COFACE, command, random_edges, record_parts, seconds
 from numpy.typing import NDArray
+from pyarrow import csv, parquet
 from scipy import io, sparse
 
 import coface
@@ -17,12 +19,12 @@ import coface
 
 def write_table(edges: NDArray, file: Path) -> None:
     """Write Parquet, CSV or, for .txt, a plain list."""
-    table = duckdb.connect().register("edges", {"source": edges[0], "target": edges[1]})
+    table = pa.table({"source": edges[0], "target": edges[1]})
     if file.suffix == ".parquet":
-        table.table("edges").write_parquet(str(file))
+        parquet.write_table(table, file)
     else:
-        plain = {"header": False, "sep": "\t"} if file.suffix == ".txt" else {}
-        table.table("edges").write_csv(str(file), **plain)
+        plain = {"include_header": False, "delimiter": "\t"} if file.suffix == ".txt" else {}
+        csv.write_csv(table, file, csv.WriteOptions(quoting_style="none", **plain))
 
 
 def write_folder(edges: NDArray, folder: Path) -> None:
@@ -61,6 +63,11 @@ WRITERS: dict[str, Callable[[NDArray, Path], Any]] = {
     "graph.mtx": lambda edges, file: io.mmwrite(file, as_matrix(edges)),
     "graph.graphml": lambda edges, file: nx.write_graphml(nx.Graph(edges.T.tolist()), file),
     "graph.gml": lambda edges, file: nx.write_gml(nx.Graph(edges.T.tolist()), file),
+    "graph.gexf": lambda edges, file: nx.write_gexf(nx.Graph(edges.T.tolist()), file),
+    "graph.net": lambda edges, file: nx.write_pajek(nx.Graph(edges.T.tolist()), file),
+    "graph.json": lambda edges, file: file.write_text(
+        json.dumps(nx.node_link_data(nx.Graph(edges.T.tolist())))
+    ),
     "graphs.g6": write_graph6,
 }
 
@@ -94,5 +101,25 @@ def large_file(folder: Path) -> dict[str, Any]:
     return found
 
 
+def wide_and_hubs(folder: Path) -> dict[str, Any]:
+    """Inspect wide tables, and predict links around a hub, through the command line."""
+    found = {}
+    for columns in (3_000, 12_000):
+        (wide := folder / f"wide-{columns}").mkdir()
+        (wide / "edges.csv").write_text("source,target\n0,1\n")
+        rows = np.column_stack([np.arange(20), np.random.default_rng(0).normal(size=(20, columns))])
+        header = ",".join(["id", *(f"c{place}" for place in range(columns))])
+        np.savetxt(wide / "nodes.csv", rows, "%.4g", ",", header=header, comments="")
+        found[f"`inspect`, 20 rows of {columns:,} columns"] = command(*COFACE, "inspect", wide)
+    for leaves in (20_000, 80_000):
+        spokes = np.stack([np.arange(leaves), np.full(leaves, leaves)])
+        write_table(np.hstack([spokes, random_edges(leaves, leaves)]), file := folder / "hub.csv")
+        run = coface.train(file, folder / f"hub-{leaves}", task="link-prediction", epochs=1)
+        run.predict(file)  # This compiles the kernels.
+        took = command(*COFACE, "predict", run.folder, file, "--out", folder / "links.csv")
+        found[f"`predict`, links around a hub of {leaves:,}"] = took
+    return found
+
+
 if __name__ == "__main__":
-    record_parts("readers", real_files, formats, large_file)
+    record_parts("readers", real_files, formats, large_file, wide_and_hubs)

@@ -15,6 +15,7 @@ PAGE = Path(__file__).with_suffix(".md")
 MODULES = "coface", "coface.ops", "coface.interop", "coface.testing"
 #: Classes that functions return or take, and whose names need no import.
 OTHERS = (
+    "data.Layout",
     "training.TrainConfig",
     "models.ModelConfig",
     "training.Predictions",

@@ -128,3 +128,18 @@ def test_a_small_validation_part_keeps_no_epoch_that_predicts_one_class():
             SHARED / "MUTAG", "run", "mpsn", lifting="ring", folds=3, epochs=40, progress=False
         )
         assert len(set(run.predict(SHARED / "MUTAG")["prediction"])) == 2
+
+
+def test_a_class_that_training_lacks_is_a_miss_and_in_no_other_score():
+    logits, labels = X[:, :2], np.arange(60) % 3
+    found, known = metrics.scores(in_batches(logits), labels), np.flatnonzero(labels < 2)
+    batches = [(torch.tensor(logits[rows]), rows) for rows in (known[:2], known[2:])]
+    expected = metrics.scores(batches, labels)
+    assert found == pytest.approx(expected | {"accuracy": expected["accuracy"] * 2 / 3}, rel=1e-5)
+
+
+def test_the_training_loss_of_values_is_their_scaled_squared_error():
+    found = metrics.losses(
+        torch.tensor([[1.0, 5.0]]), np.array([[3.0, -1.0]]), torch.tensor([1, 2])
+    )
+    assert found.tolist() == [[(2**2 + 3**2) / 2]]

@@ -12,6 +12,7 @@ from samples import CLASSES, QUICK, arrays, python, same_weights
 
 import coface
 from coface import ops
+from coface.models import MODELS
 from coface.studies.jobs import Job, attempt
 from coface.training import runtime
 from coface.training.steps import Steps
@@ -62,6 +63,15 @@ def test_runs_in_threads_overlap_and_equal_runs_alone(monkeypatch):
             None,
         ]
     assert all(same_weights(alone, coface.load(name)) for name in "ab")
+
+
+@pytest.mark.parametrize(("name", "preset"), [(m, p) for m in MODELS for p in MODELS[m].presets])
+def test_a_run_neither_reads_nor_seeds_torchs_generator(name, preset, monkeypatch):
+    monkeypatch.setattr(torch.random, "fork_rng", None)
+    state, options = torch.get_rng_state(), QUICK | {"width": 16, "output_dropout": 0.2}
+    coface.train(arrays(y=CLASSES), "run", name, preset=preset, **options)
+    coface.load("run").predict(arrays())
+    assert torch.equal(state, torch.get_rng_state())
 
 
 KERNEL = """

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from coface.layout import Layout
+
 Several = Parameter(consume_multiple=True)
 LiftingName = Literal["clique", "cycle", "ring"]
 
@@ -67,48 +69,9 @@ class Model:
 
 @Parameter(name="*", group="Data")
 @dataclass(frozen=True, kw_only=True)
-class Reading:
-    """The options that say how to read the data. A run remembers them.
+class Reading(Layout):
+    """The options that say how to read the data, with the command line's words for "no"."""
 
-    Parameters
-    ----------
-    edges
-        The table of edges, by its name within the data's folder.
-    nodes
-        The table of nodes: a name within the data's folder, or a path.
-    target_nodes
-        In a two-sided graph, the table of the targets. --nodes is then that of the sources.
-    graph_table
-        The table of graphs.
-    source_column
-        The column that names an edge's first node.
-    target_column
-        The column that names an edge's second node.
-    id_column
-        The column or attribute that names a node.
-    graph_column
-        The column that names a graph.
-    split_column
-        The column that says train, validation or test.
-    two_sided
-        Whether sources and targets are things of two kinds, such as users and items.
-    header
-        Whether the first line of a list of edges names its columns.
-    day_first
-        Whether the date 01/02/2024 is in February.
-    no_label
-        The label that stands for none, such as unknown. With '', every label is a class.
-    """
-
-    edges: str | None = None
-    nodes: str | None = None
-    target_nodes: str | None = None
-    graph_table: str | None = None
-    source_column: str | None = None
-    target_column: str | None = None
-    id_column: str | None = None
-    graph_column: str | None = None
-    split_column: str | None = None
     two_sided: Annotated[bool | None, Parameter(negative="--one-sided")] = None
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None
     day_first: Annotated[bool | None, Parameter(negative="--month-first")] = None

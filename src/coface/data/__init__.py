@@ -6,8 +6,8 @@ from coface.data.dataset import Batch, Dataset
 from coface.data.graphs import Graphs, StoredSplit
 from coface.data.graphuniverse import Universe
 from coface.data.labels import Target
-from coface.data.layout import Layout
 from coface.data.splits import Part, Split
+from coface.layout import Layout
 
 __all__ = [
     "Batch",

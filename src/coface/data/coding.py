@@ -12,9 +12,9 @@ from coface.data.features import Feature, fit_features
 from coface.data.graphs import Graphs
 from coface.data.inputs import encode_features
 from coface.data.labels import Target
-from coface.data.layout import Layout
 from coface.data.links import hold_out_links
 from coface.data.splits import Split, split_items
+from coface.layout import Layout
 from coface.liftings import Lifting
 
 

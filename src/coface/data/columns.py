@@ -30,14 +30,15 @@ def narrowed(matrix: NDArray) -> NDArray:
     """Return a matrix in float32, which halves its memory, unless a column needs float64."""
     with np.errstate(over="ignore", invalid="ignore"):
         narrow = matrix.astype(np.float32, copy=False)
-        if matrix.dtype.itemsize < 4 or matrix.dtype == np.float32 or not matrix.size:
+        if np.can_cast(matrix.dtype, np.float32) or len(matrix) < 2:
             return narrow
-        sample = matrix[:: max(1, matrix.size // 10_000_000)].astype(np.float64)
-        error = np.nan_to_num(np.abs(sample.astype(np.float32) - sample), posinf=np.inf).max(0)
-        extent = np.fmax.reduce(sample) - np.fmin.reduce(sample)
-        is_lossy = (error > 1e-5 * extent)[extent > 0].any()
-        overflows = np.count_nonzero(np.isinf(narrow)) > np.count_nonzero(np.isinf(matrix))
-    return matrix.astype(np.float64) if is_lossy or overflows else narrow
+        sample = np.nan_to_num(matrix[:: max(1, len(matrix) // 1000)].astype(np.float64))
+        error = np.median(np.abs(sample.astype(np.float32) - sample), axis=0)
+        difference = np.median(np.abs(np.diff(sample, axis=0)), axis=0)
+    is_blurred = (error > 1e-4 * difference)[difference > 0].any()
+    overflows = np.count_nonzero(np.isinf(narrow)) > np.count_nonzero(np.isinf(matrix))
+    vanishes = np.count_nonzero(narrow) < np.count_nonzero(matrix)
+    return matrix.astype(np.float64) if is_blurred or overflows or vanishes else narrow
 
 
 def number(text: str) -> float:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from coface import ops
 from coface.complexes import Complex, find_edges, from_edges
 from coface.data.columns import Categories, Table, column_name
-from coface.data.layout import Layout
+from coface.layout import Layout
 from coface.storage import digest
 
 Unit = Literal["node", "edge", "graph"]

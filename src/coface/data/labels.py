@@ -10,6 +10,16 @@ from numpy.typing import NDArray
 
 from coface.data.columns import GAPS, Categories, Column, column_name, number, quantities
 from coface.data.graphs import Graphs, Unit
+from coface.data.label_rules import (
+    are_captions,
+    as_categories,
+    class_name,
+    for_fitting,
+    is_quantity,
+    labelled_unit,
+    stand_in,
+    without_value,
+)
 from coface.data.sides import sides_of
 from coface.nn import Level
 
@@ -25,8 +35,6 @@ _CHALLENGE_TASKS = {
     "triangle-counting": "graph-regression",
 }
 MAX_CLASSES = 10_000
-#: Up to so many different whole numbers are classes.
-_FEW = 20
 #: The square of a larger error would overflow.
 _LARGEST = 1e150
 
@@ -38,128 +46,6 @@ def task_name(task: str | None) -> str | None:
     if task not in (None, *TASKS):
         raise ValueError(f"Expected a task among {', '.join(TASKS)}; got {task!r}.")
     return task
-
-
-def _class_name(text: str) -> str:
-    """Spell a whole number one way, since spreadsheets and pandas write 1 as 1.0."""
-    whole, _, fraction = text.partition(".")
-    return whole if fraction and not fraction.strip("0") and np.isfinite(number(text)) else text
-
-
-def _as_categories(column: Column) -> Categories:
-    """Return labels as text. Numbers may be classes or quantities, as they may in a table."""
-    if isinstance(column, Categories):
-        return column
-    if column.ndim > 1:
-        raise ValueError("Expected one class per row, got several label columns.")
-    is_known = ~np.isnan(column)
-    distinct, places = np.unique(column[is_known], return_inverse=True)
-    codes = np.full(len(column), -1)
-    codes[is_known] = places
-    return Categories(codes, [str(value) for value in distinct.tolist()], guessed=True)
-
-
-def _without(column: Column, no_label: str | None) -> Column:
-    """Return the labels with a gap in place of the value that stands for none."""
-    if not no_label:
-        return column
-    if not isinstance(column, Categories):
-        return np.where(column == number(no_label), np.nan, column)
-    is_gap = [_class_name(name).lower() == _class_name(no_label).lower() for name in column.names]
-    return replace(column, codes=np.where(column.lookup(is_gap, False), -1, column.codes))
-
-
-def _is_quantity(column: Column) -> bool:
-    """Guess whether labels are quantities: fractions, or many whole numbers that rarely repeat."""
-    if not isinstance(column, Categories):
-        if column.ndim > 1:
-            return True
-        values, count = np.unique(column[~np.isnan(column)]), np.count_nonzero(~np.isnan(column))
-    elif column.guessed:
-        values, count = np.array([number(name) for name in column.names]), (column.codes >= 0).sum()
-    else:
-        return quantities(column) is not None and len(column.names) > _FEW
-    if not len(values) or np.isnan(values).any():
-        return False
-    # One value, such as -1 or -100, may stand for no label.
-    counted = np.sort(values)[int((values < 0).sum() == 1) :]
-    consecutive = len(counted) and np.ptp(counted) < len(values) <= count / 3
-    return bool((values != values.round()).any() or (len(values) > _FEW and not consecutive))
-
-
-def _are_captions(column: Column) -> bool:
-    """Say whether labels are words of which none repeats, as in a drawing."""
-    if not isinstance(column, Categories) or len(column.names) < 3 or _is_quantity(column):
-        return False
-    is_text = any(np.isnan(number(name)) for name in column.names)
-    return is_text and np.bincount(column.codes + 1)[1:].max(initial=0) == 1
-
-
-def _stand_in(names: list[str], where: str) -> str | None:
-    """Return the class name that plainly stands for no label, such as -1 beside 0, 1 and 2."""
-    values = np.array([number(name) for name in names])
-    others = np.sort(values[values >= 0])
-    is_counted = len(others) == len(names) - 1 >= 2 and np.array_equal(
-        np.diff(others), np.ones(len(others) - 1)
-    )
-    if is_counted and others[0] <= 1 and (values < 0).any():
-        name = names[int(values.argmin())]
-        if len(others) > 2 or others[0] == 1 or name != "-1":  # -1, 0 and 1 may be a scale.
-            warnings.warn(
-                f"{where} has {name} beside {others[0]:g} to {others[-1]:g}, so {name} counts as "
-                "no label. If it is a class, pass --no-label ''.",
-                stacklevel=2,
-            )
-            return name
-    doubtful = [
-        name
-        for name in names
-        if name.lower() in (*GAPS[:4], "?", "unknown", "unlabelled", "unlabeled")
-    ]
-    if doubtful or (is_counted and "-1" in names):
-        name = doubtful[0] if doubtful else "-1"
-        message = f"{where} has the class {name!r}. If that means no label, pass --no-label={name}."
-        warnings.warn(message, stacklevel=2)
-    return None
-
-
-def _labelled_unit(graphs: Graphs, label: str, wanted: str) -> Unit:
-    """Return the table that holds the labels. ``wanted`` is its name, or empty for any."""
-    units = [
-        unit for unit, table in graphs.tables.items() if label in table and wanted in ("", unit)
-    ]
-    if not units:
-        columns = [f"{unit} {name!r}" for unit, table in graphs.tables.items() for name in table]
-        raise ValueError(
-            f"{graphs.name} has no {wanted + ' ' * bool(wanted)}column {label!r} to predict "
-            f"(its columns: {', '.join(columns[:30]) or 'none'}). Name one with --label, or use "
-            "--task link-prediction."
-        )
-    if len(units) > 1:
-        columns_of = {unit: graphs.tables[unit][label] for unit in units}
-        usable = [
-            u for u, c in columns_of.items() if getattr(c, "names", True) and not _are_captions(c)
-        ]
-        units = usable or units[:1]
-    if len(units) > 1:
-        raise ValueError(
-            f"{graphs.name} has {' and '.join(units)} labels. Choose with --task, such as "
-            f"{units[-1]}-classification."
-        )
-    return units[0]
-
-
-def _for_fitting(graphs: Graphs, unit: Unit, column: Column, split: int | None) -> Column:
-    """Return the labels that training may see: those of a stored split's test part are not."""
-    if graphs.has_protocol:
-        return column
-    if split is not None and 0 <= split < len(graphs.splits):
-        stored = graphs.splits[split]
-        if stored.unit in (unit, "graph"):
-            members = np.arange(len(column)) if stored.unit == unit else graphs.owners(unit)
-            seen = np.isin(members, np.r_[stored.train, stored.validation])
-            column = column[seen if len(stored.train) else ~np.isin(members, stored.test)]
-    return column.compacted() if isinstance(column, Categories) else column
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -216,24 +102,26 @@ class Target:
         if task == "link-prediction":
             return cls._of_links(graphs, label, split)
         level, _, kind = (task or "").rpartition("-")
-        unit = _labelled_unit(graphs, label, "edge" if level == "flow" else level)
+        unit = labelled_unit(graphs, label, "edge" if level == "flow" else level)
         no_label = graphs.layout.no_label
-        column = _for_fitting(graphs, unit, _without(graphs.tables[unit][label], no_label), split)
+        column = for_fitting(
+            graphs, unit, without_value(graphs.tables[unit][label], no_label), split
+        )
         is_flow = level == "flow" or (unit, label) == ("edge", "flow")
         is_count = graphs.has_protocol and not isinstance(column, Categories)
-        if kind == "regression" or (not kind and (is_flow or is_count or _is_quantity(column))):
+        if kind == "regression" or (not kind and (is_flow or is_count or is_quantity(column))):
             width = 1 if isinstance(column, Categories) or column.ndim == 1 else column.shape[1]
             found: Level = "flow" if is_flow else unit
             return cls(level=found, column=label, classes=None, outputs=width, no_label=no_label)
-        column, where = _as_categories(column), f"{graphs.name}: the {unit} column {label!r}"
-        if _are_captions(column):
+        column, where = as_categories(column), f"{graphs.name}: the {unit} column {label!r}"
+        if are_captions(column):
             raise ValueError(f"{where} has another text in each row, and so holds no classes.")
         if not graphs.has_protocol:
             column = column.respelled(where)
-        names = sorted({_class_name(name) for name in column.names})
+        names = sorted({class_name(name) for name in column.names})
         if not any(np.isnan(number(name)) for name in names):
             names.sort(key=number)
-        if no_label is None and (no_label := _stand_in(names, where)):
+        if no_label is None and (no_label := stand_in(names, where)):
             names.remove(no_label)
         if not 2 <= len(names) <= MAX_CLASSES:
             raise ValueError(
@@ -251,7 +139,7 @@ class Target:
                 "The stored split is of nodes: links get a split of their own.", stacklevel=2
             )
         marks = graphs.tables["edge"].get(label)
-        if marks is not None and not _is_quantity(marks):
+        if marks is not None and not is_quantity(marks):
             message = f"Every listed edge counts as a link, whatever its {label!r}"
             warnings.warn(
                 f"{message}. To predict that, use --task edge-classification.", stacklevel=2
@@ -275,10 +163,10 @@ class Target:
         where = f"{graphs.name}: the {self.unit} column {self.column!r}"
         if (column := graphs.tables[self.unit].get(self.column)) is None:
             raise ValueError(f"{where}, which holds the labels, is missing.")
-        column = _without(column, self.no_label)
+        column = without_value(column, self.no_label)
         if self.classes is not None:
-            column = _as_categories(column)
-            column = replace(column, names=list(map(_class_name, column.names)))
+            column = as_categories(column)
+            column = replace(column, names=list(map(class_name, column.names)))
             values = column.places(self.classes, self.outputs, -1).astype(np.int64)
         else:
             values = self._values(graphs, column, where)

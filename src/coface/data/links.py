@@ -96,11 +96,8 @@ def _stored(graphs: Graphs, target: Target, number: int) -> LinkProblem:
         parts[0] = _some(parts[0], random)
     links, others = [complex.edges[part].T for part in parts], []
     for place, part in enumerate(parts):
-        so_far = (
-            graphs
-            if unit == "graph"
-            else graphs.without_edges(np.hstack([links[0][:, :0], *links[place + 1 :]]))
-        )
+        later = links[place + 1 :] if unit == "edge" else []
+        so_far = graphs.without_edges(np.hstack(later)) if later else graphs
         sides = sides_of(so_far, required=True) if target.two_sided else None
         others.append(_non_links(so_far.complex, owners[part], sides, RandomState([number, place])))
     return LinkProblem.of(known, links, others)

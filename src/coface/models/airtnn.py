@@ -12,7 +12,9 @@ from coface import ops
 from coface.complexes import Complex, Side
 from coface.models.config import TOPOBENCH, ModelConfig, parse_settings
 from coface.nn import Channel, checks
+from coface.nn.layers import uniform
 from coface.ops import Operator, Segments
+from coface.ops.draws import current_generator
 
 Shifts = Literal["pattern", "laplacian"]
 Init = Literal["uniform", "normal"]
@@ -40,8 +42,9 @@ class AirFilter(nn.Module):
         def matrices(count: int) -> nn.Parameter:
             weight = torch.empty(count * inputs, outputs)
             if init == "normal":
-                return nn.Parameter(weight.normal_(std=((order + 1) * inputs) ** -0.5))
-            return nn.Parameter(weight.uniform_(-(inputs**-0.5), inputs**-0.5))
+                deviation = ((order + 1) * inputs) ** -0.5
+                return nn.Parameter(weight.normal_(std=deviation, generator=current_generator()))
+            return uniform(*weight.shape, bound=inputs**-0.5)
 
         self.weight = matrices(1 + sides * order)
         self.twin = matrices(1) if twin_self else None

@@ -17,6 +17,7 @@ from coface.nn import LayerNorm, Linear, Predictor, Problem, Structure, checks, 
 from coface.nn.encoders import STRUCTURE_WIDTH, log_degree
 from coface.nn.layers import Classifier, Dropout
 from coface.ops import Take
+from coface.ops.draws import current_generator
 
 # As in `Classifier`, these weights are stored divided by a gain, so that Adam moves them faster.
 _HIDDEN_GAIN, _UPDATE_GAIN = 2.0, 8.0
@@ -167,7 +168,8 @@ class BeliefNetwork(Predictor):
         self.prior = Classifier(inputs, problem.outputs, scale=0.9)
         self.describe = _linear(STRUCTURE_WIDTH[structure] + 2 + encoded, 32, 1.0, relu=True)
         self.start = _linear(32, width, 0.3, bias=False)
-        self.classes = nn.Parameter(0.2 * torch.randn(problem.outputs, width))
+        embeddings = torch.randn(problem.outputs, width, generator=current_generator())
+        self.classes = nn.Parameter(0.2 * embeddings)
         self.log_correlation = nn.Parameter(torch.full((layers,), -3.0))
         self.layers = nn.ModuleList(BeliefLayer(width) for _ in range(layers))
 

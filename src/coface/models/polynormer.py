@@ -16,6 +16,7 @@ from coface.nn import LayerNorm, Linear, Predictor, Problem, Structure, checks, 
 from coface.nn.encoders import STRUCTURE_WIDTH
 from coface.nn.layers import Dropout, WarmUp, glorot, uniform
 from coface.ops import Segments, Sparse, pointwise
+from coface.ops.draws import current_generator
 
 
 @ops.rowwise
@@ -67,7 +68,7 @@ class LocalLayer(BlendedLayer):
     def __init__(self, width: int, heads: int, beta: float | None) -> None:
         super().__init__(width, beta)
         self.project = Linear(width, 3 * width, bias=False)
-        nn.init.xavier_uniform_(self.project.weight[:, :width])
+        nn.init.xavier_uniform_(self.project.weight[:, :width], generator=current_generator())
         self.own_bias, self.gate_bias = (uniform(width, bound=width**-0.5) for _ in range(2))
         d = width // heads
         self.source, self.target = (uniform(heads, d, bound=glorot(heads, d)) for _ in range(2))

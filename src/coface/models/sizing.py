@@ -37,7 +37,7 @@ def parse_count(text: str | int) -> int:
 def with_parameters(config: ModelConfig, problem: Problem, budget: int) -> ModelConfig:
     """Return the settings with the width whose parameter count is nearest to ``budget``.
 
-    This builds models, and so draws from torch's generator.
+    This builds models, and so draws random numbers.
     """
 
     @functools.cache

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from coface import ops
+from coface.ops.draws import current_generator
 
 
 def uniform(*shape: int, bound: float) -> nn.Parameter:
     """Return a parameter drawn uniformly between ``-bound`` and ``bound``."""
-    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound, generator=current_generator()))
 
 
 def glorot(inputs: int, outputs: int) -> float:

@@ -22,7 +22,7 @@ from coface.studies.runner import Runner
 from coface.training import Experiment
 from coface.training.experiment import DEFAULT_MODEL
 from coface.training.folders import claim, has_more
-from coface.training.seeding import seeded
+from coface.training.seeding import seeded_build
 from coface.training.trainer import train_run
 
 #: The cells of a large graph of the challenge, and the bytes of a graph's features and operators.
@@ -113,7 +113,7 @@ def challenge(
     out, universe = Path(out), universe or Universe()
     experiment = Experiment.create(model, preset, options)
     # Refuse an impossible architecture once, not in every run.
-    with seeded(torch.device("cpu"), 0):
+    with seeded_build(experiment.config, 0):
         problem = Problem(features=universe.features, outputs=universe.classes)
         (experiment.sized(problem) if COMMUNITIES in tasks else experiment).config.build(problem)
     if not (tasks and settings and seeds):

@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
-import torch
 
 from coface.models import ModelConfig, configure
 from coface.models.catalogue import config_class
 from coface.models.config import field_names, parse_settings
 from coface.models.sizing import parse_count, with_parameters
 from coface.nn import Problem, checks
-from coface.training.seeding import seeded
+from coface.training.seeding import seeded_build
 from coface.training.settings import TrainConfig
 
 DEFAULT_MODEL = "belief"
@@ -68,7 +67,7 @@ class Experiment:
         """Return the experiment with the width that meets its budget of parameters."""
         if self.params is None:
             return self
-        with seeded(torch.device("cpu"), 0):
+        with seeded_build(self.config, 0):
             return replace(self, config=with_parameters(self.config, problem, self.params))
 
     def to_json(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Which labels of some data a trained model may be scored on, and which it may see."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +71,12 @@ def to_score(
     else:
         data, name = coding.encode(graphs, experiment.config.rule, targets), "all"
         part, known = part_of(is_labelled(targets), data.owners), np.zeros(len(targets), bool)
+    if membership is None and not graphs.has_protocol:
+        warnings.warn(
+            f"{graphs.name} is not exactly the training data, and the run has no split.json to "
+            "tell whether it was trained on some of these labels.",
+            stacklevel=2,
+        )
     if membership is not None and membership.is_of(graphs, targets):
         seen = membership.marks(graphs, len(targets), membership.train, membership.validation)
         part, name = part_of(part.items & ~seen, data.owners), "test"

@@ -32,7 +32,7 @@ from coface.training.folders import DESCRIPTION, describe
 from coface.training.held_out import labels_to_show, split_number, to_score
 from coface.training.predictions import Predictions
 from coface.training.runtime import find_device
-from coface.training.seeding import EVALUATION, seeded, seeded_steps
+from coface.training.seeding import EVALUATION, seeded_build, seeded_steps
 
 METRICS, WEIGHTS, SPLIT = "metrics.json", "model.safetensors", "split.json"
 #: Prediction keeps no activations, so its batches can be large.
@@ -94,7 +94,7 @@ class Run:
         if isinstance(config, CustomConfig):
             config.check_source(outside=folder)
         device = find_device(device)
-        with seeded(device, 0):
+        with seeded_build(config, 0):
             model = config.build(problem).to(device).eval()
         load_weights(folder / WEIGHTS, model)
         return cls(folder, experiment, coding, model, digest)

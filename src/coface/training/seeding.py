@@ -6,6 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from coface.models import ModelConfig
+from coface.models.custom import CustomConfig
 from coface.nn import Predictor
 from coface.ops.draws import drawing_from
 from coface.training.sharing import turn
@@ -33,8 +35,19 @@ def seeded(device: torch.device, *key: int) -> Iterator[None]:
         yield
 
 
+def _own_generator(key: tuple[int, ...]) -> contextlib.AbstractContextManager[None]:
+    return drawing_from(torch.Generator().manual_seed(_seed(key)))
+
+
+def seeded_build(config: ModelConfig, *key: int) -> contextlib.AbstractContextManager[None]:
+    """Seed a new model's weights: from a generator of its own, unless the backbone is a user's."""
+    if isinstance(config, CustomConfig):
+        return seeded(torch.device("cpu"), *key)
+    return _own_generator(key)
+
+
 def seeded_steps(model: Predictor, *key: int) -> contextlib.AbstractContextManager[None]:
     """Seed a model's dropout and noise: from a generator of its own, if it draws through ops."""
     if model.capturable:
-        return drawing_from(torch.Generator().manual_seed(_seed(key)))
+        return _own_generator(key)
     return seeded(next(model.parameters()).device, *key)

@@ -28,7 +28,7 @@ from coface.training.planning import plan, read_for
 from coface.training.progress import progress_bar
 from coface.training.run import METRICS, SPLIT, WEIGHTS, Run
 from coface.training.runtime import check_memory, find_device, using_threads
-from coface.training.seeding import INITIALISATION, seeded
+from coface.training.seeding import INITIALISATION, seeded_build
 from coface.training.settings import TrainConfig
 
 _STATE = "state.safetensors"
@@ -206,7 +206,7 @@ def train_run(
     problem = _problem(data, split, target, experiment)
     experiment = experiment.sized(problem)
     fitted, parts, training = _for_steps(graphs, data, split, experiment, problem)
-    with seeded(device, experiment.seed, INITIALISATION):
+    with seeded_build(experiment.config, experiment.seed, INITIALISATION):
         model = experiment.config.build(problem).to(device)
     # The mask lists the targets by graph number, and so must the sizes.
     sizes = data.complex.sizes[np.sort(split.train.graphs)]

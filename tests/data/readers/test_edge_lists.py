@@ -110,6 +110,9 @@ def test_bipartite_ids_collide(tmp_path):
         ",0,1\n0,0,1\n1,1,2\n2,0,2\n3,2,3\n",
         "Export\nFromNodeId ToNodeId\n0 1\n1 2\n0 2\n2 3\n",
         "amount,receiver_id,sender_id\n5,1,0\n5,2,1\n5,2,0\n5,3,2\n",
+        "src_ip,dst_ip\n0,1\n1,2\n0,2\n2,3\n",
+        ",a,b\n0,0,1\n1,1,2\n2,0,2\n3,2,3\n",
+        "0 1 # the first\n1 2\n0 2\n2 3\n",
         "from,to,target\n0,1,9\n1,2,9\n0,2,9\n2,3,9\n",
     ],
 )
@@ -121,6 +124,7 @@ def test_other_spellings_of_one_graph(text, tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
+        ("letters.txt", "u v\nw x\nx y\n", "header or an edge"),
         ("notes.txt", "Dear Ann\nplease find\nthe graph\nattached here\n", "header or an edge"),
         ("words.foo", "a b\nb c\nc a\n", "suffix"),
         ("points.txt", "0.5 1.5\n2.5 0.1\n1.1 0.2\n", "fractions"),
@@ -178,6 +182,11 @@ def test_nothing_is_left_out_in_silence(files, told, tmp_path):
         file_with(tmp_path / name, text)
     with pytest.warns(UserWarning, match=told):
         coface.read(tmp_path)
+
+
+def test_a_list_of_hashtags_alone(tmp_path):
+    path = file_with(tmp_path / "tags.txt", "# a comment\n#tea\t#cake\n#cake\t#jam\n")
+    assert edges(coface.read(path)) == [("#cake", "#jam"), ("#cake", "#tea")]
 
 
 def test_csv_part_files(tmp_path):

@@ -198,6 +198,8 @@ def from_arrays(given: Mapping[str, Any]) -> Graphs:
         node_ids=dense(arrays["node_names"]) if "node_names" in arrays else None,
         graph_ids=np.arange(num_graphs) if num_graphs > 1 else None,
     )
+    if "edge_label_index" in arrays and "edge_label" not in arrays:
+        warnings.warn("Left out: edge_label_index, which has no edge_label.", stacklevel=2)
     if "edge_label" in arrays:
         edges = found.tables["edge"] | {"label": _edge_labels(arrays, found)}
         found = replace(found, tables=found.tables | {"edge": edges})

@@ -11,7 +11,6 @@ from coface.data.columns import column_name
 from coface.data.graphs import Graphs
 from coface.data.graphuniverse import COMMUNITIES, TRIANGLES, Universe
 from coface.data.labels import task_name
-from coface.data.layout import TABLES, Layout
 from coface.data.readers import (
     arrays,
     drifters,
@@ -28,6 +27,7 @@ from coface.data.readers.masks import with_split_columns
 from coface.data.readers.request import Request
 from coface.data.readers.sheets import TYPED
 from coface.data.readers.tables import read_tables
+from coface.layout import TABLES, Layout
 
 _BY_SUFFIX = {
     ".npz": arrays.read_npz,

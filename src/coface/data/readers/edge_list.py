@@ -56,11 +56,27 @@ def _named_header(text: str, request: Request) -> tuple[Header, Ends] | None:
             pair = ends.source, ends.target
             if any(map(_is_whole, pair)):  # Pandas numbers the columns, beside its index.
                 is_header = is_unnamed(header.names[0])
+            elif len(ends.source) == 1:  # Letters are likely names, unless numbers follow.
+                below = delimited.first_lines(text, header.line + 2)[-1]
+                is_header = sum(map(_is_whole, delimited.cells_of(below, header.delimiter))) > 1
             else:
                 is_header = not any(_recurs(name, text, header.line) for name in pair)
             if ends.certain or is_header:
                 return header, ends
     return None
+
+
+def _check_comments(text: str, edge: str, file: str) -> None:
+    """Refuse a line that starts with #, and is otherwise just like the line of an ``edge``."""
+    mark = _delimiter([edge])
+    width = len(delimited.cells_of(edge, mark))
+    for line in re.findall(r"(?<=\n)#[^\s#].*", text):
+        cells = delimited.cells_of(line[1:], mark)
+        if len(cells) == width and not find_ends([*map(column_name, cells)], Request()):
+            raise ValueError(
+                f"{file}: the line {line!r} may be a comment or an edge. Put a space after the # "
+                "of a comment, or give the file the header 'source target'."
+            )
 
 
 def without_comments(text: str, file: str) -> str:
@@ -69,18 +85,12 @@ def without_comments(text: str, file: str) -> str:
         return text
     text = f"\n{text}\n"
     first = re.search(r"\n[ \t]*([^#%\s].*)", text)
-    if first and not _is_whole(re.split(r"[\s,;|]", first[1])[0].strip('"')):
-        mark = _delimiter([first[1]])
-        width = len(delimited.cells_of(first[1], mark))
-        if re.search(r"\n[^#\n][^\n]*?[ \t,;]#[^\s#]", text):  # Some targets are hashtags.
-            return re.sub(r"\n[ \t]*(?:%|#[\s#]|#$).*", "\n", text, flags=re.M)[1:]
-        for line in re.findall(r"(?<=\n)#[^\s#].*", text):
-            cells = delimited.cells_of(line[1:], mark)
-            if len(cells) == width and not find_ends([*map(column_name, cells)], Request()):
-                raise ValueError(
-                    f"{file}: the line {line!r} may be a comment or an edge. Put a space after "
-                    "the # of a comment, or give the file the header 'source target'."
-                )
+    if first and _is_whole(re.split(r"[\s,;|]", first[1])[0].strip('"')):
+        text = re.sub(r" # .*", "", text)  # Among numbers, a comment may also follow an edge.
+    elif re.search(r"\n#?[^\s#%][^\n]*?[ \t,;]#[^\s#]", text):  # Some targets are hashtags.
+        return re.sub(r"\n[ \t]*(?:%|#[ \t#]|#$).*", "\n", text, flags=re.M)[1:]
+    elif first:
+        _check_comments(text, first[1], file)
     if error := re.search(r"(?<=\n)#(N/A|[A-Z/0]+[!?])[ \t,;].*", text):
         raise ValueError(f"{file}: the line {error[0]!r} starts with a spreadsheet's error.")
     return re.sub(r"\n[ \t]*[#%].*", "\n", text)[1:]

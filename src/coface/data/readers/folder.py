@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from coface.data.layout import TABLES
 from coface.data.readers import edge_list, sheets
 from coface.data.readers.files import Source, suffix
 from coface.data.readers.request import Request
+from coface.layout import TABLES
 
 _TABLE_SUFFIXES = (*edge_list.SUFFIXES, *sheets.TYPED)
 _USUAL = {"edges": "edges", "nodes": "nodes", "graphs": "graph_table"}

@@ -12,11 +12,11 @@ _IDS = ("id", "node", "node_id", "nodeid", "node id", "vertex", "name")
 _GRAPHS = ("graph", "graph_id")
 #: Words for the two ends of an edge between things of one kind.
 _STARTS = {*_SOURCES, "start", "origin", "head", "sender", "payer", "caller", "follower", "citing"}
-_STARTS |= {"parent", "row", "u", "i"}
+_STARTS |= {"parent", "row", "u", "i", "a"}
 _FRIENDS = {"friend", "contact", "neighbor", "neighbour"}
 _ENDS = {*_TARGETS, "end", "dest", "destination", "tail", "receiver", "recipient", "payee"}
-_ENDS |= {"callee", "followee", "followed", "cited", "child", "col", "column", "v", "j"}
-_VAGUE = {"start", "end", "head", "tail", "row", "col", "column", "u", "v", "i", "j"}
+_ENDS |= {"callee", "followee", "followed", "cited", "child", "col", "column", "v", "j", "b"}
+_VAGUE = {"start", "end", "head", "tail", "row", "col", "column", *"uvijab"}
 #: Words for things of two kinds.
 _PEOPLE = {"user", "customer", "buyer", "client", "member", "person", "author", "actor", "student"}
 _PEOPLE |= {"patient", "reviewer", "reader", "viewer", "visitor", "listener", "shopper"}
@@ -74,6 +74,16 @@ def _are_counted(source: str, target: str) -> bool:
     return first[2] + second[2] in ("01", "12", "ab")
 
 
+def _run_forward(source: str, target: str) -> bool:
+    """Say whether the headers differ in one word, as src_ip and dst_ip do, and in that order."""
+    words = [re.split(r"[\W_]+", header) for header in (source, target)]
+    differing = [pair for pair in itertools.zip_longest(*words) if pair[0] != pair[1]]
+    first, second = differing[0] if len(differing) == 1 else ("", "")
+    return (first in _STARTS and second in _ENDS) or (
+        stem(source) in _STARTS and stem(target) in _ENDS
+    )
+
+
 def first_of(wanted: Sequence[str], headers: Sequence[str]) -> str | None:
     """Return the first wanted header that is there."""
     return next((name for name in wanted if name in headers), None)
@@ -96,9 +106,9 @@ def find_ends(headers: Sequence[str], request: Request) -> Ends | None:
         return Ends(source, target, two_sided=True)
     if stem(target) in _FRIENDS:
         return Ends(source, target)
-    if stem(source) in _ENDS and stem(target) in _STARTS:
+    if _run_forward(target, source):
         return Ends(target, source)
-    if (stem(source) in _STARTS and stem(target) in _ENDS) or _are_counted(source, target):
+    if _run_forward(source, target) or _are_counted(source, target):
         return Ends(source, target)
     # Further along, a pair must be the only one, and cannot mean times or places in a matrix.
     for starts, ends in ((_STARTS - _VAGUE, _ENDS - _VAGUE), (_PEOPLE, _THINGS)):

@@ -11,7 +11,6 @@ from torch.utils.data import DataLoader
 
 from coface.complexes import Complex, from_cells
 from coface.data.graphs import Graphs
-from coface.data.layout import TABLES
 from coface.data.readers.arrays import dense, from_arrays
 from coface.data.readers.folder import named_table
 from coface.data.readers.matrices import from_matrix, from_square_frame
@@ -20,6 +19,7 @@ from coface.data.readers.pyg import from_pyg, loaded_graphs
 from coface.data.readers.request import Request
 from coface.data.readers.sheets import is_frame
 from coface.data.readers.tables import read_tables
+from coface.layout import TABLES
 
 #: What TopoNetX keeps beside the attributes of a simplex.
 _TOPONETX = {"is_maximal", "membership"}

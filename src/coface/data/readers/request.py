@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from coface.data.columns import column_name
-from coface.data.layout import TABLES, Layout
+from coface.layout import TABLES, Layout
 
 
 @dataclass(frozen=True)

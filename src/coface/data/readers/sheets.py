@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
 import io
 import itertools
@@ -94,6 +95,8 @@ class Sheet:
                 raise ValueError(f"{file} has two columns named {header!r}.")
             if pa.types.is_dictionary(cells.type):
                 cells = pa.chunked_array([pa.array(cells.to_pylist())])
+            if pa.types.is_float16(cells.type):
+                cells = cells.cast(pa.float32())
             if pa.types.is_floating(cells.type):
                 cells = pc.if_else(pc.is_nan(cells), None, cells)
             if is_unnamed(header):
@@ -143,7 +146,10 @@ class Sheet:
 def is_frame(value: Any) -> bool:
     """Say whether a value is a table from pandas, Polars, Arrow or a library like them."""
     is_lazy = hasattr(value, "collect_schema")
-    return is_lazy or hasattr(value, "__arrow_c_stream__") or hasattr(value, "iloc")
+    has_columns = hasattr(value, "columns") or hasattr(value, "schema")
+    return is_lazy or (
+        has_columns and (hasattr(value, "__arrow_c_stream__") or hasattr(value, "iloc"))
+    )
 
 
 def from_frame(frame: Any, name: str) -> Sheet:
@@ -163,9 +169,13 @@ def from_frame(frame: Any, name: str) -> Sheet:
 
 
 def _from_pandas(column: Any) -> pa.ChunkedArray:
-    try:
-        cells = pa.array(column, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Objects of several types, as in a text file.
+    cells = None
+    with contextlib.suppress(pa.ArrowException, OverflowError):
+        cells = pa.array(
+            column.astype(object) if column.dtype == "category" else column, from_pandas=True
+        )
+    if cells is None or isinstance(cells.type, pa.BaseExtensionType):
+        # Objects of several types, periods and the like are what a text file would make of them.
         cells = pa.array(column.astype("string"), from_pandas=True)
     return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
 

@@ -1,4 +1,7 @@
-"""What a user says about their data, where its own names do not say it."""
+"""What a user says about their data, where its own names do not say it.
+
+This imports nothing, so that the command line can show these options without loading torch.
+"""
 
 from dataclasses import dataclass
 
@@ -9,14 +12,22 @@ class Layout:
 
     Parameters
     ----------
-    edges, nodes, graph_table : str, optional
-        The file of each table: a name within the data's folder, or a path.
+    edges : str, optional
+        The table of edges, by its name within the data's folder.
+    nodes : str, optional
+        The table of nodes: a name within the data's folder, or a path.
     target_nodes : str, optional
-        In a two-sided graph, the table of the targets. ``nodes`` is then that of the sources.
-    source_column, target_column : str, optional
-        The columns of the edges that name their two nodes.
-    id_column, graph_column : str, optional
-        The columns that name a node and a graph.
+        In a two-sided graph, the table of the targets. That of the nodes then lists the sources.
+    graph_table : str, optional
+        The table of graphs.
+    source_column : str, optional
+        The column that names an edge's first node.
+    target_column : str, optional
+        The column that names an edge's second node.
+    id_column : str, optional
+        The column or attribute that names a node.
+    graph_column : str, optional
+        The column that names a graph.
     split_column : str, optional
         The column that says train, validation or test.
     two_sided : bool, optional
