@@ -121,6 +121,11 @@ def test_the_loss_settles_ties_and_outweighs_a_lucky_score(weight, best):
     assert History("roc_auc", epochs, loss_weight=weight).best == best
 
 
+def test_a_loss_that_rises_again_does_not_count_against_a_better_score():
+    epochs = [Epoch(0, 0.5, 0.75, 0, 0), Epoch(0, 0.9, 0.76, 0, 0)]
+    assert History("accuracy", epochs, loss_weight=0.5).best == 1
+
+
 @needs_data
 def test_a_small_validation_part_keeps_no_epoch_that_predicts_one_class():
     with ops.backend("auto"):

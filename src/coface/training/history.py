@@ -34,8 +34,9 @@ class History:
     def best(self) -> int | None:
         """The epoch with the best finite score, counted from 0.
 
-        With a `loss_weight`, the loss counts against the score and settles ties. Otherwise a tie
-        goes to the earliest epoch.
+        With a `loss_weight`, the lowest loss so far counts against the score, which holds back
+        epochs from before the model had learnt. The epoch's own loss then settles ties. Otherwise
+        a tie goes to the earliest epoch.
         """
         first = self.warm_up if len(self.epochs) > self.warm_up else 0
         scores = np.array([epoch.score for epoch in self.epochs[first:]])
@@ -45,7 +46,7 @@ class History:
         losses = np.zeros(len(costs))
         if self.loss_weight is not None:
             losses = np.array([epoch.validation_loss for epoch in self.epochs[first:]])
-            costs = costs + self.loss_weight * np.nan_to_num(losses, nan=1e300)
+            costs = costs + self.loss_weight * np.fmin.accumulate(losses)
         return first + int(np.lexsort((losses, np.where(np.isfinite(costs), costs, np.inf)))[0])
 
     def stopped(self, config: TrainConfig) -> Literal["diverged", "patience", "epochs"] | None:

@@ -73,13 +73,11 @@ def _of_classes(batches: Batches, targets: NDArray, ranked: bool) -> dict[str, A
         margins, is_known = output[:, 1] - output[:, 0], target < classes
         found["roc_auc"] = roc_auc(margins[is_known], target[is_known] == 1)
         found |= ranking(margins, target == 1) if ranked else {}
-    # A class that training has not seen is a miss. Its loss is not defined, and is left out.
-    totals = [
-        (losses(output, targets[items]).mean().item(), targets[items]) for output, items in batches
-    ]
-    means = [
-        mean / (labels < classes).mean() for mean, labels in totals if (labels < classes).any()
-    ]
+    means = []
+    for logits, items in batches:
+        # A class that training has not seen is a miss. It has no loss, and is left out of the mean.
+        if known_share := (targets[items] < classes).mean():
+            means.append(losses(logits, targets[items]).mean().item() / known_share)
     return found | {"loss": np.mean(means) if means else math.nan}
 
 

@@ -39,6 +39,8 @@ def read_for(
 def plan(
     graphs: Graphs,
     out: Path,
+    settings: Mapping[str, Any],
+    *,
     model: str | None,
     preset: str,
     task: str | None,
@@ -46,7 +48,6 @@ def plan(
     features: Sequence[str] | None,
     exclude: Sequence[str],
     split: int | None,
-    settings: Mapping[str, Any],
 ) -> tuple[Graphs, Target, Experiment]:
     """Return the graphs with their inputs and labels alone, the task, and the model's settings.
 

@@ -34,7 +34,8 @@ from coface.training.predictions import Predictions
 from coface.training.runtime import find_device
 from coface.training.seeding import EVALUATION, seeded_build, seeded_steps
 
-METRICS, WEIGHTS, SPLIT = "metrics.json", "model.safetensors", "split.json"
+METRICS, SPLIT = "metrics.json", "split.json"
+WEIGHTS, STATE = "model.safetensors", "state.safetensors"
 #: Prediction keeps no activations, so its batches can be large.
 _PREDICTION_BATCH = 1024, 30_000
 

@@ -22,9 +22,9 @@ class TrainConfig:
     monitor : {"accuracy", "roc_auc", "mse", "loss"}, optional
         That score. By default accuracy, or the mean squared error for regression.
     loss_weight : float, optional
-        Compare epochs by that score less ``loss_weight * loss / sqrt(items)``, on the validation
-        part, and settle ties by the loss. On few items, a score alone favours a lucky early epoch.
-        With None, the earliest best score wins.
+        Compare epochs by that score less ``loss_weight * loss / sqrt(items)``, with the lowest
+        validation loss so far, and settle ties by their own loss. On few items, a score alone
+        favours a lucky early epoch. With None, the earliest best score wins.
     batch_size : int
         Graphs per batch.
     batch_cells : int, optional

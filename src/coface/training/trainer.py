@@ -1,6 +1,5 @@
 """Train a model on a data set, into a folder."""
 
-import contextlib
 import statistics
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,30 +7,27 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 import torch
 
-from coface.data import Coding, Dataset, Graphs, Split, Target, prepare
+from coface.data import Dataset, Graphs, Split, Target, prepare
 from coface.data.leaks import warn_of_leaks
 from coface.data.membership import Membership
 from coface.data.partitions import partitioned
 from coface.nn import Problem
-from coface.storage import FORMAT, check_replaceable, read_arrays, read_json, replacing, write_json
-from coface.training import briefing
+from coface.storage import FORMAT, check_replaceable, replacing, write_json
+from coface.training import briefing, resuming
 from coface.training.checkpoints import save_weights
 from coface.training.experiment import Experiment
-from coface.training.folders import claim, earlier
+from coface.training.folders import claim
 from coface.training.history import Epoch, History
 from coface.training.loop import fit
 from coface.training.planning import plan, read_for
 from coface.training.progress import progress_bar
-from coface.training.run import METRICS, SPLIT, WEIGHTS, Run
+from coface.training.run import METRICS, SPLIT, STATE, WEIGHTS, Run
 from coface.training.runtime import check_memory, find_device, using_threads
 from coface.training.seeding import INITIALISATION, seeded_build
 from coface.training.settings import TrainConfig
-
-_STATE = "state.safetensors"
 
 
 def train(
@@ -91,14 +87,14 @@ def train(
     graphs, target, experiment = plan(
         graphs,
         out,
-        model,
-        preset,
-        task,
-        label,
-        features,
-        exclude,
-        None if folds else split,
         settings,
+        model=model,
+        preset=preset,
+        task=task,
+        label=label,
+        features=features,
+        exclude=exclude,
+        split=None if folds else split,
     )
     experiment = replace(experiment, seed=seed, split=split, folds=folds)
     with using_threads(threads):
@@ -151,38 +147,14 @@ def _for_steps(
     return data, split, training
 
 
-def _earlier_coding(out: Path, graphs: Graphs, target: Target, digest: str) -> Coding | None:
-    """Return the coding of the run in ``out``, if that had the same data, task and layout.
-
-    Its weights fit that coding, even if this coface or this machine would choose another.
-    """
-    stored = earlier(out)
-    if (stored.get("kind"), stored.get("data")) != ("run", digest):
-        return None
-    coding = msgspec.convert(stored["coding"], Coding)
-    old, new = ((t.task, t.column) for t in (coding.target, target))
-    return coding if old == new and coding.layout == graphs.layout else None
-
-
-def _finished(out: Path) -> dict[str, Any] | None:
-    """Return the metrics of the run in ``out``, if it has them and its weights."""
-    return (
-        read_json(out / METRICS) if (out / METRICS).exists() and (out / WEIGHTS).exists() else None
-    )
-
-
-def _may_change_epochs(out: Path, old: int, new: int) -> bool:
-    """Accept more epochs, or a return to those that ended before a longer attempt failed."""
-    return new >= old or new >= (_finished(out) or {"epochs": old})["epochs"]
-
-
 def _store_split(out: Path, graphs: Graphs, target: Target, data: Dataset, split: Split) -> None:
     def is_ours(path: Path) -> bool:
         with path.open("rb") as file:
             return file.read(10) == b'{"format":'
 
     check_replaceable(out / SPLIT, "split", is_ours)
-    if not (graphs.has_protocol and target.level != "link") and not (out / SPLIT).exists():
+    is_fixed = graphs.has_protocol and target.level != "link"  # The challenge has one split.
+    if not is_fixed and not (out / SPLIT).exists():
         membership = Membership.of(graphs, target, data, split)
         write_json(out / SPLIT, {"format": FORMAT} | vars(membership), compact=True)
 
@@ -197,7 +169,7 @@ def train_run(
 ) -> Run:
     """Carry out one experiment in ``out``, or as much of it as remains."""
     rule, digest, features = experiment.config.rule, graphs.digest, None
-    if coding := _earlier_coding(out, graphs, target, digest):
+    if coding := resuming.earlier_coding(out, graphs, target, digest):
         target, features = coding.target, coding.features
     data, split, coding = prepare(
         graphs, target, rule, experiment.split, experiment.folds, features
@@ -212,31 +184,29 @@ def train_run(
     sizes = data.complex.sizes[np.sort(split.train.graphs)]
     model.calibrate(data.targets[split.train.items], sizes)
     run = Run(out, experiment, coding, model, digest)
-    with claim(out, run.description(), {"epochs": partial(_may_change_epochs, out)}, [SPLIT]):
+    with claim(
+        out, run.description(), {"epochs": partial(resuming.may_change_epochs, out)}, [SPLIT]
+    ):
         if progress:
             briefing.brief(graphs, data, coding, experiment.config)
         briefing.warn_of_no_cells(graphs, data, experiment.config)
         warn_of_leaks(graphs, target, coding.features, data.targets, split.train.items)
         _store_split(out, graphs, coding.target, data, split)
-        if (done := _finished(out)) and (
-            done["stopped"] != "epochs" or done["epochs"] == training.epochs
-        ):
+        if resuming.is_finished(out, training.epochs):
             return Run.load(out, device)
+        resuming.drop_later_state(out, training.epochs)
         history = _fit(run, fitted, parts, training, progress)
         # Neither file takes its place until both are written.
         with replacing(out / METRICS) as metrics, replacing(out / WEIGHTS) as weights:
             save_weights(weights, model)
             write_json(metrics, _metrics(run, data, split, history))
         if history.stopped(training) != "epochs":
-            (out / _STATE).unlink()
+            (out / STATE).unlink()
     return run
 
 
 def _fit(run: Run, data: Dataset, split: Split, training: TrainConfig, progress: bool) -> History:
-    experiment, state = run.experiment, run.folder / _STATE
-    with contextlib.suppress(OSError, ValueError):
-        if len(read_arrays(state)["epochs"]) > training.epochs:  # Left by a longer attempt.
-            state.unlink()
+    experiment, state = run.experiment, run.folder / STATE
     with progress_bar(experiment.model, training.epochs, show=progress) as advance:
 
         def show(history: History) -> None:

@@ -189,6 +189,16 @@ def test_a_list_of_hashtags_alone(tmp_path):
     assert edges(coface.read(path)) == [("#cake", "#jam"), ("#cake", "#tea")]
 
 
+def test_a_later_edge_that_resembles_a_header_drops_no_line(tmp_path):
+    path = file_with(tmp_path / "words.txt", "cat dog\nparent child\ndog bird\n")
+    assert coface.read(path).count("edge") == 3
+
+
+def test_a_list_in_a_folder_is_read_as_it_is_alone(tmp_path):
+    file_with(tmp_path / "edges.txt", "% bip\n1 1\n1 2\n")
+    assert ids(coface.read(tmp_path)) == ["left:1", "right:1", "right:2"]
+
+
 def test_csv_part_files(tmp_path):
     for part, rows in enumerate(["0,1\n1,2\n", "0,2\n2,3\n"]):
         file_with(tmp_path / "edges.csv" / f"part-{part}.csv", "src,dst\n" + rows)

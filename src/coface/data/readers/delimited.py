@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -18,16 +19,17 @@ _EMPTY_ROW = re.compile(r'\n(?:[ \t,;|]|"")+(?=\n)')
 
 
 class Header(NamedTuple):
-    """A line of column names, counted from 0, and what separates them."""
+    """A line of column names, counted from 0, its separator, and how many like it precede it."""
 
     line: int
     delimiter: str
     names: list[str]
+    alike_above: int = 0
 
 
 def first_lines(text: str, count: int = SAMPLE_LINES) -> list[str]:
     """Return the first lines, without splitting the rest."""
-    return [found[1] for found, _ in zip(re.finditer(r"(.*)\n?", text), range(count), strict=False)]
+    return [line[1] for line in itertools.islice(re.finditer(r"(.*)\n?", text), count)]
 
 
 def cells_of(line: str, delimiter: str) -> list[str]:
@@ -53,7 +55,7 @@ def possible_headers(text: str) -> Iterator[Header]:
             names = [column_name(cell).strip("'") for cell in cells_of(line, delimiter)]
             shape = delimiter, len(without_trailing(names))
             if shape[1] < 2 or above.count(shape) < 3:  # Else those above are data, not titles.
-                yield Header(number, delimiter, names)
+                yield Header(number, delimiter, names, above.count(shape))
             above.append(shape)
 
 
@@ -86,7 +88,7 @@ def parse(text: str, file: str, header: Header) -> Sheet:
     if first is None:
         return Sheet.of(file, names, [pa.chunked_array([], pa.string())] * len(names))
     cells = cells_of(first[0], delimiter)
-    if len(without_trailing(cells)) == len(names) + 1 and cells[0] == "1" and '"1"' in first[0][:3]:
+    if len(without_trailing(cells)) == len(names) + 1 and first[0].startswith('"1"'):
         names = ["", *names]  # R writes no header above its row names.
     if not any(cells[len(header.names) :]):  # Rows may end in separators.
         names = names + [""] * (len(cells) - len(names))

@@ -168,7 +168,8 @@ def _read_path(path: Source, request: Request) -> Graphs:
     beside = {k: folder.named_table(v, parent) for k, v in request.given.items() if k in TABLES}
     if "edges" in beside:
         raise ValueError("--edges names a file in a folder, and this is a file of edges already.")
-    if text is not None and not beside and (found := _read_special(text, path.name, request)):
+    if text is not None and (found := _read_special(text, path.name, request)):
+        objects.refuse_table_options(request, "a matrix or a list with dicts")
         return found
     return read_tables({"edges": path} | beside, request, text)
 
@@ -187,6 +188,8 @@ def _read_folder(place: Source, request: Request) -> Graphs:
         return tu.read_tu(entries)
     if tables := folder.find_tables(place, entries, request):
         folder.warn_of_unread(entries, list(tables.values()))
+        if len(tables) == 1 and "edges" not in request.given:
+            return _read_path(tables["edges"], request)
         return read_tables(tables, request)
     # PyG keeps its files in "raw", and KONECT calls the edges "out.NAME".
     inner = [e for e in entries if e.name == "raw" or e.name.startswith("out.")] or entries

@@ -35,12 +35,15 @@ class Ends(NamedTuple):
         They name things of two kinds.
     certain : bool
         No node would be called so. Otherwise this may be an edge, and no header at all.
+    declared_two_sided : bool
+        The file is KONECT's, and says that its nodes are of two kinds.
     """
 
     source: str
     target: str
     two_sided: bool = False
     certain: bool = False
+    declared_two_sided: bool = False
 
 
 def is_unnamed(header: str) -> bool:
@@ -98,7 +101,7 @@ def find_ends(headers: Sequence[str], request: Request) -> Ends | None:
             return Ends(*pair, _are_two_kinds(*pair), certain=True)
     others = {"id", *request.columns("graph", _GRAPHS)}
     named = [header for header in headers if not is_unnamed(header) and header not in others]
-    if len(named) < 2 or request.given.keys() & {"source_column", "target_column"}:
+    if len(named) < 2 or request.names_ends:
         return None
     source, target = named[:2]
     if _are_two_kinds(source, target):  # Candidates are found for the sources: the people.

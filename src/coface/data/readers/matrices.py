@@ -12,9 +12,9 @@ from coface.data.columns import GAPS, Table, column_name, number, plain_word
 from coface.data.graphs import Graphs, check_node_count
 from coface.data.readers import delimited
 from coface.data.readers.delimited import Header
-from coface.data.readers.edge_list import first_row, sample_rows, warn_of_titles, without_titles
 from coface.data.readers.files import Source, read_bytes, read_text
 from coface.data.readers.headers import find_ends
+from coface.data.readers.lines import first_row, sample_rows, warn_of_titles, without_titles
 from coface.data.readers.numbers import typed_columns
 from coface.data.readers.request import Request
 from coface.data.readers.sides import PREFIXES
@@ -139,7 +139,7 @@ def _margins(text: str, file: str, request: Request) -> tuple[list[str], bool] |
 
 def parse_matrix(text: str, file: str, request: Request) -> Graphs | None:
     """Read text without comments that holds a matrix, with or without names. Else return None."""
-    if request.layout.header is False or request.given.keys() & {"source_column", "target_column"}:
+    if request.layout.header is False or request.names_ends:
         return None
     text, titles = without_titles(text)
     if (margins := _margins(text, file, request)) is None:

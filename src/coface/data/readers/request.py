@@ -45,6 +45,11 @@ class Request:
             options[key] = str(value) if key == "no_label" else value
         return Layout(**options)
 
+    @property
+    def names_ends(self) -> bool:
+        """Whether the caller has named a column of the edges' nodes."""
+        return "source_column" in self.given or "target_column" in self.given
+
     def columns(self, role: str, usual: tuple[str, ...] = ()) -> tuple[str, ...]:
         """Return the headers to look for, best first, for a role such as "source"."""
         key = f"{role}_column"

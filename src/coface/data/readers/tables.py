@@ -113,7 +113,7 @@ def read_tables(tables: Mapping[str, Any], request: Request, text: str | None = 
     graphs = None
     if "graph_table" in tables:
         graphs = _keyed(tables["graph_table"], "graph", graph_headers(request), request)
-    if edge_list.is_two_sided(text or "") and request.given.get("two_sided") is not False:
+    if ends.declared_two_sided and request.given.get("two_sided") is not False:
         # KONECT's nodes have no names of their own, so theirs keep the side even in predictions.
         return replace(sides.join_sides(edges, nodes, graphs, request.label), prefixes=("", ""))
     two_sided = request.layout.two_sided
