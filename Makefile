@@ -24,7 +24,7 @@ gpu-benchmarks:
 	$(PYTHON) benchmarks/gpu.py
 
 # On Linux, PyPI's torch comes with gigabytes of CUDA. Without a GPU, take PyTorch's CPU build.
-CPU_INDEX := --retries 1 --extra-index-url https://download.pytorch.org/whl/cpu
+CPU_INDEX := --retries 1 --timeout 20 --extra-index-url https://download.pytorch.org/whl/cpu
 TORCH_INDEX ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),,$(CPU_INDEX))
 
 .venv/.installed: pyproject.toml

@@ -1,9 +1,9 @@
 """What a user says about their data, where its own names do not say it.
 
-This imports nothing, so that the command line can show these options without loading torch.
+This imports no package, so that the command line can show these options without loading torch.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +54,10 @@ class Layout:
     header: bool | None = None
     day_first: bool | None = None
     no_label: str | None = None
+
+    def over(self, defaults: "Layout") -> "Layout":
+        """Return these options, with those of ``defaults`` wherever one is None."""
+        return replace(defaults, **{k: v for k, v in vars(self).items() if v is not None})
 
 
 #: The fields of `Layout` that name a table.

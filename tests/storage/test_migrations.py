@@ -72,6 +72,16 @@ def test_folds_a_grid_and_a_study_open_and_grow(expected):
     assert weights == {path: path.read_bytes() for path in weights}
 
 
+def test_a_half_finished_grid_and_study_end_as_unbroken_ones_did(expected):
+    for pattern in ("scores.json", "measurements.json", "metrics.json", "model.safetensors"):
+        for path in Path().glob(f"*/runs/*/{pattern}"):
+            path.unlink()
+    losses = [run["test_loss"] for run in old_folders.grid([42, 43]).runs]
+    assert losses == pytest.approx(expected["grid"], rel=1e-3, abs=1e-6)
+    means = [point.mean for point in old_folders.study([42, 43]).points]
+    assert means == pytest.approx(expected["study"], abs=0.005)
+
+
 def test_an_old_folder_still_refuses_another_experiment(expected):
     for change in ({"seed": 1}, {"exclude": ["size"]}, {"label": "colour"}, {"loss_weight": 1}):
         options = RUNS["classes"][1] | old_folders.TINY | change

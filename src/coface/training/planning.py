@@ -10,14 +10,9 @@ from coface.data.selection import with_inputs
 from coface.models.config import field_names
 from coface.training.defaults import default_model, defaults_for, lifting_with_cells
 from coface.training.experiment import DEFAULT_MODEL, Experiment, check_names
-from coface.training.folders import earlier
+from coface.training.resuming import kept_options
 
 _LAYOUT = field_names(Layout)
-
-
-def _kept(out: Path) -> dict[str, Any]:
-    """Return the options that stand in for the defaults in a folder from an earlier coface."""
-    return earlier(out).get("kept", {})
 
 
 def read_for(
@@ -32,8 +27,7 @@ def read_for(
     layout = {key: value for key, value in options.items() if key in _LAYOUT}
     settings = {key: value for key, value in options.items() if key not in _LAYOUT}
     check_names(model, settings)  # Refuse a mistyped setting before any slow work.
-    kept = Layout(**{key: value for key, value in _kept(out).items() if key in _LAYOUT})
-    return read_like(kept, data, label, task, None, layout), settings
+    return read_like(kept_options(out)[0], data, label, task, None, layout), settings
 
 
 def plan(
@@ -53,7 +47,7 @@ def plan(
 
     The arguments are those of `coface.train`. ``split`` is None where stored splits are not used.
     """
-    kept = {key: value for key, value in _kept(out).items() if key not in _LAYOUT}
+    kept = kept_options(out)[1]
     task, kept_features = task or kept.get("task"), kept.get("features")
     if features is None and kept_features is not None:
         columns = {name for table in graphs.tables.values() for name in table} - {label.lower()}

@@ -6,10 +6,20 @@ from typing import Any
 
 import msgspec
 
-from coface.data import Coding, Graphs, Target
+from coface.data import Coding, Graphs, Layout, Target
 from coface.storage import read_arrays, read_json
 from coface.training.folders import earlier
 from coface.training.run import METRICS, STATE, WEIGHTS
+
+
+def kept_options(out: Path) -> tuple[Layout, dict[str, Any]]:
+    """Return what stands in for the defaults in a folder from an earlier coface.
+
+    That is the layout to read the data with, and any other options of `coface.train`.
+    """
+    others = dict(earlier(out).get("kept", {}))
+    layout = Layout(**{key: others.pop(key) for key in vars(Layout()) if key in others})
+    return layout, others
 
 
 def earlier_coding(out: Path, graphs: Graphs, target: Target, digest: str) -> Coding | None:
@@ -22,7 +32,8 @@ def earlier_coding(out: Path, graphs: Graphs, target: Target, digest: str) -> Co
         return None
     coding = msgspec.convert(stored["coding"], Coding)
     is_same_task = (coding.target.task, coding.target.column) == (target.task, target.column)
-    return coding if is_same_task and coding.layout == graphs.layout else None
+    is_same_layout = coding.layout == graphs.layout.over(kept_options(out)[0])
+    return coding if is_same_task and is_same_layout else None
 
 
 def _outcome(out: Path) -> dict[str, Any] | None:

@@ -171,6 +171,7 @@ def train_run(
     rule, digest, features = experiment.config.rule, graphs.digest, None
     if coding := resuming.earlier_coding(out, graphs, target, digest):
         target, features = coding.target, coding.features
+        graphs = replace(graphs, layout=coding.layout)
     data, split, coding = prepare(
         graphs, target, rule, experiment.split, experiment.folds, features
     )

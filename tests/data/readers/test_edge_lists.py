@@ -15,6 +15,7 @@ from samples import (
     command,
     edges,
     file_with,
+    ids,
     inspect,
     pairs,
     write,

@@ -121,8 +121,7 @@ def read_like(
     elif graphs is not None:
         raise ValueError("The number of graphs can be set for graphuniverse:SETTING alone.")
     if isinstance(data, Graphs):
-        own = {key: value for key, value in vars(data.layout).items() if value is not None}
-        request = replace(request, earlier=replace(earlier, **own))
+        request = replace(request, earlier=data.layout.over(earlier))
         objects.refuse_table_options(request, "graphs that have been read")
         found = with_split_columns(data, request) if "split_column" in given else data
     elif isinstance(data, str | os.PathLike):
