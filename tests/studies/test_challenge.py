@@ -214,7 +214,7 @@ def test_killed_while_writing_a_grid_continues_to_the_same_result(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", COMMANDS)
 def test_killed_twenty_times_at_random(name, tmp_path):
-    length = {"train": 1500, "challenge": 700}[name]
+    length = {"train": 3000, "challenge": 1400}[name]
     options = [*COMMANDS[name], "--model", "airtnn", "--graphs", "20", "--epochs", str(length)]
     start = [
         sys.executable,
