@@ -82,9 +82,13 @@ class Categories:
     def __getitem__(self, rows: Any) -> Categories:
         return Categories(self.codes[rows], self.names, self.guessed)
 
+    def counts(self) -> NDArray:
+        """Return how many rows hold each name."""
+        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+
     def compacted(self) -> Categories:
         """Return the column without the names that no row holds."""
-        is_used = np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:] > 0
+        is_used = self.counts() > 0
         names = [name for name, used in zip(self.names, is_used.tolist(), strict=True) if used]
         return Categories(np.r_[is_used.cumsum() - 1, -1][self.codes], names, self.guessed)
 
@@ -93,7 +97,7 @@ class Categories:
 
         Short codes stay apart, since "Co" and "CO" differ, and get a warning.
         """
-        counts = np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:].tolist()
+        counts = self.counts().tolist()
         usual: dict[str, int] = {}
         merged = list(range(len(self.names)))
         for n in sorted(merged, key=lambda n: (-counts[n], self.names[n])):

@@ -112,7 +112,7 @@ def read_dates(
     is_given = np.array([not _is_gap(name) for name in names], bool)
     seconds = np.full(len(names), np.nan)
     seconds[is_given] = _seconds([name for name in names if not _is_gap(name)], bool(day_first))
-    is_used = np.bincount(column.codes + 1, minlength=len(names) + 1)[1:] > 0
+    is_used = column.counts() > 0
     if (wrong := np.isnan(seconds) & is_given & is_used).any():
         raise ValueError(
             f"{locate(wrong)}, which is not a date or time like the rest. Leave the cell empty if "

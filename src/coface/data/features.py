@@ -183,7 +183,7 @@ def _matrix_scales(graphs: Graphs, matrix: NDArray, rows: NDArray) -> list[Scale
 def _frequent(column: Categories, title: str) -> tuple[list[str], float]:
     """Return the values that get an input, and the share of the rows that have none of them."""
     column = column.respelled(title)
-    counts = np.bincount(column.codes + 1, minlength=len(column.names) + 1)[1:]
+    counts = column.counts()
     ranked = sorted(
         (-count, column.names[n]) for n, count in enumerate(counts.tolist()) if count > 1
     )

@@ -188,7 +188,7 @@ class Graphs:
         """Return the source's names for some nodes."""
         if self.node_ids is not None:
             return self.node_ids[nodes]
-        return nodes - self.complex.offsets[0][self.complex.segments(0).index.array[nodes]]
+        return nodes - self.complex.offsets[0][self.owners("node")[nodes]]
 
     def graph_names(self, graphs: NDArray) -> NDArray:
         """Return the source's names for some graphs."""
@@ -200,7 +200,7 @@ class Graphs:
             return f"graph {self.graph_names(np.array([row]))[0]}"
         nodes = np.array([row]) if unit == "node" else self.edge_rows[:, row]
         text = f"{unit} {' - '.join(map(str, self.ids(nodes)))}"
-        owner = self.complex.segments(0).index.array[nodes[0]]
+        owner = self.owners("node")[nodes[0]]
         return (
             text if self.complex.num_graphs == 1 else f"{text} of {self.describe('graph', owner)}"
         )

@@ -47,7 +47,7 @@ def encode_features(graphs: Graphs, features: list[Feature]) -> tuple[NDArray, N
         if feature.unit == "edge":
             edges.append(inputs)
         elif feature.unit == "graph":
-            nodes.append(inputs[complex.segments(0).index.array])
+            nodes.append(inputs[graphs.owners("node")])
         else:
             nodes.append(inputs)
     edges = [_per_edge(graphs, np.hstack(edges))] if edges else []

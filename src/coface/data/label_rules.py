@@ -66,7 +66,7 @@ def are_captions(column: Column) -> bool:
     if not isinstance(column, Categories) or len(column.names) < 3 or is_quantity(column):
         return False
     is_text = any(np.isnan(number(name)) for name in column.names)
-    return is_text and np.bincount(column.codes + 1)[1:].max(initial=0) == 1
+    return is_text and column.counts().max() == 1
 
 
 def stand_in(names: list[str], where: str) -> str | None:

@@ -54,12 +54,14 @@ def warn_of_leaks(
     graphs: Graphs, target: Target, features: Sequence[Feature], targets: NDArray, training: NDArray
 ) -> None:
     """Name the columns that nearly give the labels of the items that ``training`` marks."""
-    items = np.random.default_rng(0).permutation(np.flatnonzero(training))[:_MOST]
-    if target.level == "link" or graphs.has_protocol or len(items) < _FEWEST:
+    if target.level == "link" or graphs.has_protocol or np.count_nonzero(training) < _FEWEST:
         return
-    labels = targets[items] if target.classes else _ranks(targets[items])
+    items = np.random.default_rng(0).permutation(np.flatnonzero(training))[:_MOST]
+    labels = targets[items]
     if target.level == "flow":  # As the rows have it.
-        labels = _ranks(targets[items] * graphs.directions[graphs.first_rows[items], None])
+        labels = labels * graphs.directions[graphs.first_rows[items], None]
+    if not target.classes:
+        labels = _ranks(labels)
     leaks = []
     for feature in (feature for feature in features if feature.categories != []):
         if (rows := _rows(graphs, target, feature, items)) is not None:

@@ -16,8 +16,10 @@ def _kind(title: str, column: Column, feature: Feature | None, is_quantity: bool
     """Describe a column. The labels have no ``feature``, and may be quantities."""
     if isinstance(column, Categories):
         text, missing = f"{len(column.respelled(title).names)} categories", (column.codes < 0).sum()
-        if is_quantity if feature is None else feature.categories is None:
-            text = "number" if feature is None else feature.kind
+        if feature is None and is_quantity:
+            text = "number"
+        elif feature is not None and feature.categories is None:
+            text = feature.kind
     elif column.ndim == 2:
         return f"{column.shape[1]} numbers"
     else:

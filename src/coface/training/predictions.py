@@ -105,7 +105,7 @@ class Predictions:
                 ends = {"source": pairs[0], "target": pairs[1]}
             columns = {}
             if graphs.complex.num_graphs > 1 or graphs.graph_ids is not None:
-                owners = graphs.complex.segments(0).index.array[next(iter(ends.values()))]
+                owners = graphs.owners("node")[next(iter(ends.values()))]
                 columns["graph"] = graphs.graph_names(owners)
             named = graphs.ids if target.level == "node" else partial(_own_ids, graphs)
             columns |= {name: named(nodes) for name, nodes in ends.items()}

@@ -71,9 +71,14 @@ def _single_spaced(text: str) -> str:
     return text.replace("\n ", "\n").replace(" \n", "\n")
 
 
+def line_start(text: str, line: int) -> int:
+    """Return the place in the text where a line starts, counting lines from 0."""
+    return sum(len(earlier) + 1 for earlier in first_lines(text, line))
+
+
 def _rows(text: str, skipped: int, delimiter: str) -> str:
     """Empty the lines that hold no record. They stay, so that a message can count them."""
-    start = sum(len(line) + 1 for line in first_lines(text, skipped))
+    start = line_start(text, skipped)
     text = _EMPTY_ROW.sub("\n", "".join(["\n" * (skipped + 1), text[start:], "\n"]))
     if delimiter == " ":
         return _single_spaced(text)[1:]

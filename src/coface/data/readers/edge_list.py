@@ -14,6 +14,7 @@ from coface.data.columns import GAPS, column_name, number
 from coface.data.readers import delimited
 from coface.data.readers.delimited import Header
 from coface.data.readers.headers import Ends, find_ends, is_unnamed, stem
+from coface.data.readers.joins import ENDS, stacked
 from coface.data.readers.lines import (
     first_row,
     is_whole,
@@ -28,7 +29,7 @@ from coface.data.readers.sheets import Sheet
 #: The suffixes under which two columns of names are taken for edges.
 SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".edges", ".edgelist", ".el", ".ncol", ".konect")
 #: KONECT's meaning of the fields.
-_FIELDS = ("source", "target", "weight", "time")
+_FIELDS = (*ENDS, "weight", "time")
 #: SNAP and KONECT state the number of edges in a comment.
 _DECLARED = re.compile(r"^# Nodes: \d+\s+Edges: (\d+)|^% (\d+) \d+ \d+\s*$", re.M)
 _NAME_THEM = (
@@ -41,7 +42,7 @@ def _recurs(name: str, text: str, below: int) -> bool:
     """Say whether a cell of a line, or an id numbered like it, comes again below that line."""
     numbered = re.fullmatch(r"(.*\D)\d+", name)
     pattern = re.escape(numbered[1]) + r"\d+" if numbered else re.escape(name)
-    start = sum(len(line) + 1 for line in delimited.first_lines(text, below + 1))
+    start = delimited.line_start(text, below + 1)
     cell = re.compile(rf'(?<![^\s,;|"]){pattern}(?![^\s,;|"])', re.I)
     return bool(cell.search(text, start, start + 1_000_000))
 
@@ -115,7 +116,7 @@ def _plain_header(text: str, file: str, request: Request, is_usual: bool) -> tup
     """Name the columns of text without comments, whose first line does not name them clearly."""
     (mark, rows), layout = sample_rows(text), request.layout
     if not rows:
-        return Header(-1, mark, list(_FIELDS[:2])), Ends(*_FIELDS[:2])
+        return Header(-1, mark, list(ENDS)), Ends(*ENDS)
     line, names = first_row(text), [column_name(cell) for cell in rows[0]]
     if len(names) < 2:
         raise ValueError(
@@ -123,7 +124,7 @@ def _plain_header(text: str, file: str, request: Request, is_usual: bool) -> tup
             f"{rows[0][0][:40]!r}."
         )
     if request.names_ends:
-        wanted = " and ".join(repr(request.columns(role, (role,))[0]) for role in _FIELDS[:2])
+        wanted = " and ".join(repr(request.columns(role, (role,))[0]) for role in ENDS)
         raise ValueError(f"{file} has no header row that names {wanted}; it starts with {names}.")
     has_header = layout.header
     if has_header is None:
@@ -133,7 +134,7 @@ def _plain_header(text: str, file: str, request: Request, is_usual: bool) -> tup
     if not has_header:
         width = len(names) if mark == " " else max(map(len, rows))  # A last cell may be empty.
         extra = [f"column{place + 1}" for place in range(len(_FIELDS), width)]
-        return Header(-1, mark, [*_FIELDS, *extra][:width]), Ends(*_FIELDS[:2])
+        return Header(-1, mark, [*_FIELDS, *extra][:width]), Ends(*ENDS)
     return Header(line, mark, names), first_two(names, file, request)
 
 
@@ -152,7 +153,7 @@ def first_two(names: list[str], file: str, request: Request) -> Ends:
 
 def _check_plain(sheet: Sheet, preamble: str, request: Request) -> None:
     """Refuse a plain list that its own comments or its first line contradict."""
-    source, target = (sheet.columns[name] for name in _FIELDS[:2])
+    source, target = (sheet.columns[name] for name in ENDS)
     if (stated := _DECLARED.search(preamble)) and len(source) < int(stated[1] or stated[2]):
         raise ValueError(
             f"{sheet.file} states {stated[1] or stated[2]} edges and lists {len(source)}. "
@@ -177,7 +178,7 @@ def _starts_with_sizes(source: pa.ChunkedArray, target: pa.ChunkedArray) -> bool
     edges = len(source) - 1
     if edges < 5 or target[0].as_py() != str(edges):
         return False
-    others = pa.chunked_array([*source[1:].chunks, *target[1:].chunks])
+    others = stacked([source[1:], target[1:]])
     highest = np.max([number(name) for name in pc.unique(others).to_pylist()])
     return bool(number(source[0].as_py()) - highest in (0, 1) and edges > highest)
 

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from coface.data.readers.request import Request
@@ -87,7 +87,7 @@ def _run_forward(source: str, target: str) -> bool:
     )
 
 
-def first_of(wanted: Sequence[str], headers: Sequence[str]) -> str | None:
+def first_of(wanted: Sequence[str], headers: Container[str]) -> str | None:
     """Return the first wanted header that is there."""
     return next((name for name in wanted if name in headers), None)
 
@@ -99,7 +99,7 @@ def find_ends(headers: Sequence[str], request: Request) -> Ends | None:
     for pair in (*zip(sources, targets, strict=False), *itertools.product(sources, targets)):
         if pair[0] != pair[1] and set(pair) <= set(headers):
             return Ends(*pair, _are_two_kinds(*pair), certain=True)
-    others = {"id", *request.columns("graph", _GRAPHS)}
+    others = {"id", *graph_headers(request)}
     named = [header for header in headers if not is_unnamed(header) and header not in others]
     if len(named) < 2 or request.names_ends:
         return None

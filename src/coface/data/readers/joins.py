@@ -32,9 +32,18 @@ def _full_ids(sheet: Sheet, role: str) -> pa.ChunkedArray:
     return pc.binary_join_element_wise(sheet.keys["graph"], sheet.keys[role], _WITHIN)
 
 
+def _first_repeat(values: pa.Array | pa.ChunkedArray) -> tuple[int, int] | None:
+    """Return the two rows of the first value that comes again, if one does."""
+    if len(pc.unique(values)) == len(values):
+        return None
+    firsts = to_numpy(pc.index_in(values, values))
+    second = int((firsts != np.arange(len(values))).argmax())
+    return int(firsts[second]), second
+
+
 def _check_distinct(sheet: Sheet, role: str, ids: pa.ChunkedArray) -> None:
-    if len(pc.unique(ids)) < len(ids):
-        row = int((to_numpy(pc.index_in(ids, ids)) != np.arange(len(ids))).argmax())
+    if rows := _first_repeat(ids):
+        row = rows[1]
         raise ValueError(
             f"{sheet.place(row)}: the {role} {sheet.keys[role][row].as_py()!r} is listed twice."
         )
@@ -100,16 +109,16 @@ def _counted_nodes(ends: pa.ChunkedArray) -> tuple[NDArray, NDArray] | None:
 def _check_ids(edges: Sheet, full_ids: pa.Array, ids: pa.Array) -> None:
     """Notice what no table of nodes can: a gap among numbered nodes, or an id in two spellings."""
     others = ids.filter(pc.invert(pc.ascii_is_decimal(ids)))
+    if not len(others):
+        return
     if len(ids) > 5 and len(pc.unique(others)) == 1 and (word := others[0].as_py()).lower() in GAPS:
         marked = pc.or_(*(pc.equal(edges.keys[role], word) for role in ENDS))
         raise ValueError(
             f"{edges.first(marked)}: {word!r} is no node, where all others are numbers."
         )
     words = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(full_ids, "NFKC")), ".")
-    if len(others) and len(pc.unique(words)) < len(words):
-        firsts = to_numpy(pc.index_in(words, words))
-        second = int((firsts != np.arange(len(words))).argmax())
-        twins = ids[firsts[second]].as_py(), ids[second].as_py()
+    if rows := _first_repeat(words):
+        twins = [ids[row].as_py() for row in rows]
         message = f"{edges.file} has the ids {twins[0]!r} and {twins[1]!r}: they are two nodes."
         warnings.warn(message, stacklevel=2)
 

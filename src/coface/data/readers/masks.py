@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from coface import ops
 from coface.data.columns import Categories, Column, Table, plain_word
 from coface.data.graphs import Graphs, StoredSplit, Unit
+from coface.data.readers.headers import first_of
 from coface.data.readers.request import Request
 
 _PARTS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "dev": 1, "eval": 1}
@@ -115,7 +116,7 @@ def with_split_columns(graphs: Graphs, request: Request) -> Graphs:
     found: dict[Unit, list[StoredSplit]] = {}
     taken: set[tuple[Unit, str]] = set()
     for unit, table in graphs.tables.items():
-        if name := next((name for name in names if name in table), None):
+        if name := first_of(names, table):
             found[unit] = _from_column(unit, name, table[name])
             taken.add((unit, name))
         elif request.layout.split_column is None:
