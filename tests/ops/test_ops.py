@@ -1,5 +1,6 @@
 """Every kernel against its plain definition, and the definitions against dense formulas."""
 
+import platform
 import weakref
 
 import numpy as np
@@ -38,12 +39,21 @@ from coface.ops.trials import (
 def test_kernel_matches_plain_definition(name, dtype, widths, threads, monkeypatch):
     torch.set_num_threads(threads)
     monkeypatch.setattr(division, "_WORTH_THREADS", 0)
-    tolerance = 1e-10 if dtype == torch.float64 else 5e-5
+    tolerance = 1e-10 if dtype == torch.float64 else 2e-5
     for width in widths:
         case, like = cases(width)[name], torch.empty(0, dtype=dtype)
-        kernel, plain = (outputs_and_gradients(case, like, b) for b in ("auto", "plain"))
-        for actual, expected in zip(kernel, plain, strict=True):
-            assert_close(actual, expected, rtol=0, atol=tolerance * expected.abs().max().item())
+        kernel = outputs_and_gradients(case, like, "auto")
+        exact = outputs_and_gradients(case, like.double(), "plain")
+        for actual, expected in zip(kernel, exact, strict=True):
+            margin = tolerance * expected.abs().max().item()
+            assert_close(actual.double(), expected, rtol=0, atol=margin)
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs an x86 processor")
+def test_only_kernels_round_subnormal_numbers_to_zero():
+    tiny = torch.full((1, 1), 1e-20)
+    assert ops.linear(tiny, tiny).item() == 0
+    assert (tiny * tiny).item() > 0
 
 
 @pytest.mark.parametrize(

@@ -10,19 +10,26 @@ from torch.nn.functional import leaky_relu
 from coface.ops._compiler import (
     Kernel,
     Narrow,
+    entries_of,
     exp,
     gate,
     load,
     maximum,
-    parts_for,
     share_entries,
     store,
     zeros,
 )
-from coface.ops._compiler.launch import padded
 from coface.ops.backends import Function, Op, check_alike, first_order
 from coface.ops.blocks import segment_gram, segment_matmul
-from coface.ops.links import gather, link_dots, link_softmax, mixed, mixed_back, weighted_shift
+from coface.ops.links import (
+    gather,
+    link_dots,
+    link_softmax,
+    mixed,
+    mixed_back,
+    over_heads,
+    weighted_shift,
+)
 from coface.ops.rowwise import Take, rowwise
 from coface.ops.segments import Segments
 from coface.ops.shifts import check_signal, shift
@@ -85,7 +92,7 @@ def _softmax(
 ) -> None:
     """Compute each link's weights. The lanes hold the heads."""
     for row in share_entries(ptr, part, parts):
-        links = range(np.uintp(ptr[row]), np.uintp(ptr[row + 1]))
+        links = entries_of(ptr, row)
         for head in range(0, target.shape[1], lanes):
             own, peak = load(target, row, head, lanes), zeros(target, lanes) - np.inf
             for link in links:
@@ -117,7 +124,7 @@ def _score_gradients(
 ) -> None:
     """Turn ``for_links`` from the gradient of the weights into that of the scores."""
     for row in share_entries(ptr, part, parts):
-        links = range(np.uintp(ptr[row]), np.uintp(ptr[row + 1]))
+        links = entries_of(ptr, row)
         for head in range(0, target.shape[1], lanes):
             own, average = load(target, row, head, lanes), zeros(target, lanes)
             for link in links:
@@ -133,17 +140,12 @@ def _score_gradients(
             store(for_target, row, head, received)
 
 
-def _over_heads(kernel: Kernel, links: Sparse, *tensors: Tensor) -> None:
-    parts, lanes = parts_for(16 * len(links.index)), padded(tensors[0].shape[1], 4, 16)
-    kernel(parts, lanes, links.ptr, links.index, *tensors)
-
-
 class _Attention(Function):
     @staticmethod
     def forward(ctx: Any, z: Tensor, source: Tensor, target: Tensor, links: Sparse) -> Tensor:
         weights = z.new_empty(len(links.index), source.shape[1])
         source, target, ctx.links = source.contiguous(), target.contiguous(), links
-        _over_heads(_softmax, links, source, target, weights)
+        over_heads(_softmax, links, links.index, source, target, weights)
         ctx.save_for_backward(z, source, target, weights)
         return mixed(z, weights, links)
 
@@ -153,7 +155,8 @@ class _Attention(Function):
         (z, source, target, weights), links = ctx.saved_tensors, ctx.links
         for_links = link_dots(z, gradient, weights.shape[1], links)
         for_target = target.new_empty(target.shape)
-        _over_heads(_score_gradients, links, source, target, weights, for_links, for_target)
+        saved = source, target, weights
+        over_heads(_score_gradients, links, links.index, *saved, for_links, for_target)
         for_z = mixed_back(gradient, weights, links)
         return for_z, shift(for_links, links.by_column), for_target, None
 

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from coface.ops._compiler import parts_for, summed
+from coface.ops._compiler import partial_sums, parts_for, summed
 from coface.ops._compiler.launch import as_array
 from coface.ops._compiler.matmul import block_grams, block_products, product_lanes
 from coface.ops.backends import Function, Op, check_alike, first_order
@@ -135,9 +135,9 @@ class _Linear(Function):
         incoming = blocks[count : count + len(gradients)]
         parts = parts_for(len(blocks[0]) * depth * width // 16)
         lanes = product_lanes(incoming[0].shape[1], blocks[0].itemsize)
-        sums = weight.new_zeros(parts, depth + 1, width)
+        sums = partial_sums(parts, (depth + 1, width), weight)
         block_grams(parts, lanes, count, len(incoming), bool(gating), sums, *_padded(blocks))
-        total, for_bias = summed(sums.numpy()), None
+        total, for_bias = summed(sums), None
         if ctx.shared_bias:
             for_bias = total[-1]
         elif bias_needed:

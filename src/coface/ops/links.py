@@ -18,6 +18,7 @@ from torch import Tensor
 from coface.ops._compiler import (
     Kernel,
     Narrow,
+    entries_of,
     entry,
     exp,
     lanes_for,
@@ -93,20 +94,20 @@ weighted_shift.guard(_check_weighted)
 
 
 @Kernel
-def _softmax(
-    part: int, parts: int, lanes: int, ptr: NDArray, scores: NDArray, out: NDArray
-) -> None:
+def _softmax(part: int, parts: int, lanes: int, ptr: NDArray, scores: Narrow, out: Narrow) -> None:
     """Compute the weights. The lanes hold the heads."""
     for row in share_entries(ptr, part, parts):
-        links = range(ptr[row], ptr[row + 1])
+        links = entries_of(ptr, row)
         for head in range(0, scores.shape[1], lanes):
             peak, mass = zeros(scores, lanes) - np.inf, zeros(scores, lanes)
             for link in links:
                 peak = maximum(peak, load(scores, link, head, lanes))
             for link in links:
-                mass += exp(load(scores, link, head, lanes) - peak)
+                weight = exp(load(scores, link, head, lanes) - peak)
+                mass += weight
+                store(out, link, head, weight)
             for link in links:
-                store(out, link, head, exp(load(scores, link, head, lanes) - peak) / mass)
+                store(out, link, head, load(out, link, head, lanes) / mass)
 
 
 @Kernel
@@ -115,12 +116,12 @@ def _softmax_gradient(
     parts: int,
     lanes: int,
     ptr: NDArray,
-    weights: NDArray,
-    gradient: NDArray,
-    out: NDArray,
+    weights: Narrow,
+    gradient: Narrow,
+    out: Narrow,
 ) -> None:
     for row in share_entries(ptr, part, parts):
-        links = range(ptr[row], ptr[row + 1])
+        links = entries_of(ptr, row)
         for head in range(0, weights.shape[1], lanes):
             average = zeros(weights, lanes)
             for link in links:
@@ -130,23 +131,26 @@ def _softmax_gradient(
                 store(out, link, head, load(weights, link, head, lanes) * pull)
 
 
-def _per_row(kernel: Kernel, links: Sparse, *per_link: Tensor) -> Tensor:
-    out = per_link[0].new_empty(per_link[0].shape)
-    kernel(parts_for(16 * len(out)), lanes_for(out.shape[1], 16), links.ptr, *per_link, out)
-    return out
+def over_heads(kernel: Kernel, links: Sparse, *arrays: Any) -> None:
+    """Run a kernel on each row of ``links``, with the last array's columns in its lanes."""
+    lanes = lanes_for(arrays[-1].shape[1], 16, least=4)
+    kernel(parts_for(16 * len(links.index)), lanes, links.ptr, *arrays)
 
 
 class _Softmax(Function):
     @staticmethod
     def forward(ctx: Any, scores: Tensor, links: Sparse) -> Tensor:
-        weights, ctx.links = _per_row(_softmax, links, scores), links
+        weights, ctx.links = scores.new_empty(scores.shape), links
+        over_heads(_softmax, links, scores.contiguous(), weights)
         ctx.save_for_backward(weights)
         return weights
 
     @staticmethod
     @first_order
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _per_row(_softmax_gradient, ctx.links, *ctx.saved_tensors, gradient), None
+        out = gradient.new_empty(gradient.shape)
+        over_heads(_softmax_gradient, ctx.links, *ctx.saved_tensors, gradient.contiguous(), out)
+        return out, None
 
 
 @Kernel
@@ -156,7 +160,7 @@ def _mix(
     lanes: int,
     ptr: NDArray,
     index: NDArray,
-    weights: NDArray,
+    weights: Narrow,
     x: Narrow,
     out: Narrow,
 ) -> None:
@@ -166,7 +170,7 @@ def _mix(
         for head in range(heads):
             for column in range(0, x.shape[1], lanes):
                 result = zeros(x, lanes)
-                for link in range(np.uintp(ptr[row]), np.uintp(ptr[row + 1])):
+                for link in entries_of(ptr, row):
                     sent = load(x, index[link] * heads + head, column, lanes)
                     result += entry(weights, link, head) * sent
                 store(out, row * heads + head, column, result)
@@ -186,8 +190,8 @@ def _dots(
     """Multiply each link's sender by its receiver's gradient, with rows as in `_mix`."""
     heads = out.shape[1]
     for row in share_entries(ptr, part, parts):
-        for head in range(heads):
-            for link in range(np.uintp(ptr[row]), np.uintp(ptr[row + 1])):
+        for link in entries_of(ptr, row):
+            for head in range(heads):
                 dot = zeros(x, lanes)
                 for column in range(0, x.shape[1], lanes):
                     sent = load(x, index[link] * heads + head, column, lanes)
@@ -199,7 +203,8 @@ def mixed(x: Tensor, weights: Tensor, links: Sparse) -> Tensor:
     """Return `weighted_shift` on the CPU, without a gradient."""
     out, d = x.new_empty(links.shape[0], x.shape[1]), x.shape[1] // weights.shape[1]
     parts, by_head = parts_for(len(links.index) * x.shape[1]), x.contiguous().view(-1, d)
-    _mix(parts, lanes_for(d), links.ptr, links.index, weights, by_head, out.view(-1, d))
+    arrays = links.ptr, links.index, weights.contiguous(), by_head, out.view(-1, d)
+    _mix(parts, lanes_for(d), *arrays)
     return out
 
 

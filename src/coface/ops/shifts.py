@@ -12,6 +12,7 @@ from torch import Tensor
 from coface.ops._compiler import (
     Kernel,
     Narrow,
+    entries_of,
     lanes_for,
     load,
     parts_for,
@@ -88,7 +89,7 @@ def _product(
     for row in share_entries(ptr, part, parts):
         for column in range(0, out.shape[1], lanes):
             result = zeros(x, lanes)
-            for entry in range(np.uintp(ptr[row]), np.uintp(ptr[row + 1])):
+            for entry in entries_of(ptr, row):
                 result += weight[entry] * load(x, index[entry], column, lanes)
             if len(diagonal):
                 result -= diagonal[row] * load(own, row, column, lanes)
@@ -109,7 +110,7 @@ def _there_and_back(
     """Add ``B.T @ B @ x`` to ``out[part]``, one row of ``B`` at a time."""
     mine = out[part]
     for row in share_entries(ptr, part, parts):
-        entries = range(np.uintp(ptr[row]), np.uintp(ptr[row + 1]))
+        entries = entries_of(ptr, row)
         for column in range(0, x.shape[1], lanes):
             total = zeros(x, lanes)
             for entry in entries:

@@ -140,7 +140,7 @@ def outputs_and_gradients(case: Case, like: Tensor, kernels: Backend) -> list[Te
     (function, shapes), random = case, torch.Generator().manual_seed(1)
 
     def draw(shape: tuple[int, ...]) -> Tensor:
-        return torch.randn(shape, generator=random, dtype=like.dtype).to(like.device)
+        return torch.randn(shape, generator=random).to(like)
 
     inputs = [draw(shape).requires_grad_() for shape in shapes]
     with backend(kernels), drawing_from(random):

@@ -9,9 +9,9 @@ from samples import python
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps the memory through /proc")
 def test_damaged_files(tmp_path):
-    done = python(Path(__file__).with_name("fuzz.py"), tmp_path, 2000)
+    done = python(Path(__file__).with_name("fuzz.py"), tmp_path, 4000)
     assert done.returncode == 0, done.stderr[-2000:]
     *failures, counts = done.stdout.splitlines()
     read, refused, _ = map(int, counts.split())
     assert failures == []
-    assert min(read, refused) > 200
+    assert min(read, refused) > 400

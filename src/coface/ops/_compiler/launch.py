@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from coface.ops._compiler.memory import traced
+from coface.ops._compiler.values import without_subnormals
 from coface.ops.loops import compiled, helper
 
 #: Marks a kernel's argument whose rows are often short. The kernel is compiled for each length up
@@ -38,9 +39,9 @@ def padded(size: int, least: int = 1, most: int = 2**20) -> int:
 
 
 @functools.cache
-def lanes_for(width: int, most: int = 64) -> int:
+def lanes_for(width: int, most: int = 64, least: int = 8) -> int:
     """Return the vector length for rows of ``width``."""
-    return padded(width, 8, most)
+    return padded(width, least, most)
 
 
 @functools.cache
@@ -90,7 +91,7 @@ def _run(parts: int, args: tuple[Any, ...]) -> None:
 def as_array(x: Tensor) -> NDArray:
     """View a tensor as an array in which the entries of a row are adjacent."""
     array = x.numpy()
-    return array if array.strides[-1] == array.itemsize else x.contiguous().numpy()
+    return array if array.strides[-1] == array.itemsize else array.copy()
 
 
 def _row_layout(array: NDArray) -> tuple[int, ...]:
@@ -156,7 +157,8 @@ class Kernel:
             kinds, given = called.args[2], cgutils.unpack_tuple(builder, values[2])
             for n, layout in layouts.items():
                 given[n] = _with_layout(context, builder, kinds[n], given[n], *layout)
-            self._lower(context, builder, lanes, kinds, [*values[:2], *given])
+            with without_subnormals(builder):
+                self._lower(context, builder, lanes, kinds, [*values[:2], *given])
             return context.get_dummy_value()
 
         @intrinsic

@@ -19,12 +19,12 @@ from coface.ops._compiler.values import FLOAT32, Value, longest_vector
 from coface.ops._compiler.vectors import emit, gate, literal, load, store
 
 #: Rows per block: a block of the tall matrix stays in cache while the small one passes over it.
-_BLOCK = 96
+_BLOCK = 48
 
 
 def product_lanes(width: int, itemsize: int) -> int:
     """Return the vector length for a product with ``width`` columns."""
-    return lanes_for(width, longest_vector() // itemsize)
+    return lanes_for(width, longest_vector() // itemsize, least=4)
 
 
 def _emit_product(
@@ -34,13 +34,22 @@ def _emit_product(
     # Eight sums keep both multipliers busy. Of the longest vectors only six fit in registers.
     tall = 6 if lanes * (4 if out.element == FLOAT32 else 8) >= longest_vector() else 8
 
+    zero, depth = count.constant(0), a.shape[0 if transposed else 1]
+
+    def ask_ahead(row: Value, column: Value) -> None:
+        """Fetch a tile's share of the next block, as a processor foresees no walk down a column."""
+        with counting(row // tall, depth, (count + tall - 1) // tall) as k:
+            b.prefetch((depth + k, column), lanes)
+        with counting(column // lanes, depth, (width + lanes - 1) // lanes) as k:
+            a.prefetch((depth + k, row))
+
     def tile(rows: list[Value], column: Value) -> None:
+        if transposed:
+            ask_ahead(rows[0], column)
         firsts = [start.load((row, column), lanes).raw for row in rows]
         sums = [cgutils.alloca_once_value(builder, first) for first in firsts]
-        with counting(count.constant(0), a.shape[0 if transposed else 1], 1) as k:
+        with counting(zero, depth, 1) as k:
             line = b.load((k, column), lanes)
-            if transposed:  # A processor foresees no walk down a column, so ask for the next block.
-                a.prefetch((k + a.shape[0], rows[0]))
             for row, total in zip(rows, sums, strict=True):
                 term = a.load((k, row) if transposed else (row, k)) * line
                 builder.store((Value(builder, builder.load(total)) + term).raw, total)
@@ -48,11 +57,11 @@ def _emit_product(
             out.store((row, column), Value(builder, builder.load(total)).maximum(floor))
 
     rest = count // tall * tall
-    with counting(count.constant(0), width, lanes) as column:
-        with counting(count.constant(0), rest, tall) as first:
-            tile([first + n for n in range(tall)], column)
-        with builder.if_then((rest < count).raw):  # The last row stands in for the missing ones.
-            tile([(rest + n).minimum(count - 1) for n in range(tall - 1)], column)
+    with counting(zero, rest, tall) as first, counting(zero, width, lanes) as column:
+        tile([first + n for n in range(tall)], column)
+    # The last row stands in for the missing ones.
+    with builder.if_then((rest < count).raw), counting(zero, width, lanes) as column:
+        tile([(rest + n).minimum(count - 1) for n in range(tall - 1)], column)
 
 
 @intrinsic(prefer_literal=True)

@@ -12,9 +12,9 @@ from coface.ops._compiler.values import INT32, Operand, Value, call, mangled
 
 
 @contextlib.contextmanager
-def counting(start: Value, stop: Value, step: int) -> Iterator[Value]:
+def counting(start: Value, stop: Value, step: Operand) -> Iterator[Value]:
     """Emit the block as a loop over ``range(start, stop, step)``."""
-    bounds = start.raw, stop.raw, start.constant(step).raw
+    bounds = start.raw, stop.raw, (start.constant(0) + step).raw
     with cgutils.for_range_slice(start.builder, *bounds) as (index, _):
         yield Value(start.builder, index)
 

@@ -44,6 +44,12 @@ def share_entries(ptr: NDArray, part: int, parts: int) -> range:
     return range(_border(ptr, part, parts), _border(ptr, part + 1, parts))
 
 
+@helper
+def entries_of(ptr: NDArray, row: int) -> range:
+    """Return the entries of a row of a sparse matrix. Unsigned, they need no test as an index."""
+    return range(np.uintp(ptr[row]), np.uintp(ptr[row + 1]))
+
+
 def partial_sums(parts: int, shape: Sequence[int], like: Tensor) -> NDArray:
     """Return zeros of a small ``shape`` for each thread. NumPy makes them quicker than torch."""
     return np.zeros((parts, *shape), np.float32 if like.dtype is torch.float32 else np.float64)

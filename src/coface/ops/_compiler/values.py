@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -45,6 +46,29 @@ def call(builder: ir.IRBuilder, name: str, result: ir.Type, *args: Any, **option
     signature = ir.FunctionType(result, [arg.type for arg in args])
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}")
     return builder.call(function, args, **options)
+
+
+@contextlib.contextmanager
+def without_subnormals(builder: ir.IRBuilder) -> Iterator[None]:
+    """Emit a block that rounds results below 1e-38 to zero, on the processors where they are slow.
+
+    Saturated activations give many such gradients.
+    """
+    if not binding.get_process_triple().startswith("x86_64"):
+        yield
+        return
+    flush_to_zero = INT32(0x8000)
+    before, during = (cgutils.alloca_once(builder, INT32) for _ in range(2))
+
+    def control(instruction: str, word: Any) -> None:
+        pointer = builder.bitcast(word, cgutils.voidptr_t)
+        call(builder, f"x86.sse.{instruction}", ir.VoidType(), pointer)
+
+    control("stmxcsr", before)
+    builder.store(builder.or_(builder.load(before), flush_to_zero), during)
+    control("ldmxcsr", during)
+    yield
+    control("ldmxcsr", before)
 
 
 @dataclass(eq=False)

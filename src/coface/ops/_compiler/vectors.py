@@ -1,6 +1,6 @@
 """A SIMD vector type for Numba, so that a kernel can keep a row of features in registers.
 
-Inside a kernel, vectors support ``+ - * /`` with each other and with numbers, and ``v[lane]``.
+Inside a kernel, vectors support ``+ - * /`` with each other and with numbers.
 ``lanes`` is always the kernel's compile-time argument of that name. No index is checked.
 """
 
@@ -61,16 +61,6 @@ def _register(symbol: Any, function: Callable[..., Value]) -> None:
 for _name in ("add", "sub", "mul", "truediv"):
     for _symbol in (_name, f"i{_name}"):
         _register(getattr(operator, _symbol), getattr(operator, _name))
-
-
-@type_callable(operator.getitem)
-def _type_lane(context: Any) -> Any:
-    return lambda vector, lane: vector.dtype if isinstance(vector, Vector) else None
-
-
-@lower_builtin(operator.getitem, Vector, types.Integer)
-def _lane(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    return builder.extract_element(*args)
 
 
 @intrinsic(prefer_literal=True)
