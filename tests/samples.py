@@ -16,6 +16,7 @@ import torch
 
 import coface
 from coface.cli import main
+from coface.models import MODELS
 
 SHARED = Path(os.environ.get("COFACE_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
 needs_data = pytest.mark.skipif(not SHARED.is_dir(), reason=f"no public data sets in {SHARED}")
@@ -34,6 +35,8 @@ def seldom(*case):
     return pytest.param(*case, marks=SELDOM)
 
 
+#: The models of any task. The other one only fills in blanks.
+GENERAL = {name: entry for name, entry in MODELS.items() if not entry.needs_known_values}
 #: Options under which a run takes a moment.
 QUICK = {"epochs": 2, "width": 8, "progress": False, "device": "cpu"}
 #: A graph of three classes, as arrays.

@@ -7,7 +7,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from coface.complexes import Batch, Complex, Hypergraph, Signal, from_cells, from_hyperedges
+    from coface.complexes import (
+        Batch,
+        Complex,
+        Hypergraph,
+        Signal,
+        betti_numbers,
+        from_cells,
+        from_hyperedges,
+        hodge,
+        spectrum,
+    )
     from coface.data import Graphs, Universe
     from coface.data.readers import read
     from coface.jobs import screen
@@ -49,6 +59,7 @@ __all__ = [
     "Run",
     "Signal",
     "Universe",
+    "betti_numbers",
     "challenge",
     "compare",
     "configure",
@@ -56,6 +67,7 @@ __all__ = [
     "explain",
     "from_cells",
     "from_hyperedges",
+    "hodge",
     "lift",
     "lift_features",
     "lift_points",
@@ -64,6 +76,7 @@ __all__ = [
     "read",
     "report",
     "screen",
+    "spectrum",
     "study",
     "train",
     "tune",

@@ -10,7 +10,7 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
-from samples import lifted
+from samples import GENERAL, lifted
 
 import coface
 from coface import Complex, Problem, configure
@@ -18,7 +18,6 @@ from coface.data import Dataset, Part
 from coface.data.features import Feature
 from coface.data.inputs import encode_features
 from coface.data.summary import summarise
-from coface.models import MODELS
 from coface.tasks import Classes
 
 K3, K4, K40 = map(nx.complete_graph, (3, 4, 40))
@@ -98,7 +97,7 @@ def test_repeated_edges_average_their_features():
     assert edge_x.tolist() == [[2], [5], [7]]
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", GENERAL)
 @pytest.mark.slow
 def test_nodes_without_edges_get_a_row(name):
     model = configure(name, width=8).build(Problem(features=1, outputs=2))

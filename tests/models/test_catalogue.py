@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
-from samples import CLASSES, QUICK, arrays, command, lifted, random_graphs, slow, triangles
+from samples import CLASSES, GENERAL, QUICK, arrays, command, lifted, random_graphs, slow, triangles
 from torch.testing import assert_close
 
 import coface
@@ -23,7 +23,7 @@ from coface.tasks import LEVELS
 
 WHEEL = lifted(nx.wheel_graph(7))
 #: The presets that prescribe their training are a paper's large models, or a benchmark's.
-PRESETS = [(n, p) for n, entry in MODELS.items() for p in entry.presets if p not in entry.training]
+PRESETS = [(n, p) for n, entry in GENERAL.items() for p in entry.presets if p not in entry.training]
 
 
 def quiet(name, preset="tuned", **settings):
@@ -81,7 +81,7 @@ def test_relabelling_the_nodes_relabels_the_output_and_orientation_changes_nothi
 
 @pytest.mark.parametrize("kernels", ["plain", slow("auto")])
 @pytest.mark.parametrize("level", LEVELS)
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", GENERAL)
 def test_tuned_presets_have_no_dead_weights_and_survive_empty_ranks(name, level, kernels):
     if level not in MODELS[name].levels:
         pytest.skip(f"{name} takes no {level} labels")
@@ -98,7 +98,7 @@ def test_tuned_presets_have_no_dead_weights_and_survive_empty_ranks(name, level,
     assert [n for n, p in model.named_parameters() if p.grad is None or not p.grad.any()] == []
 
 
-@pytest.mark.parametrize(("name", "preset"), [(n, p) for n in MODELS for p in MODELS[n].presets])
+@pytest.mark.parametrize(("name", "preset"), [(n, p) for n in GENERAL for p in MODELS[n].presets])
 def test_the_signals_of_every_rank_count_whether_dense_or_sparse(name, preset):
     config = replace(quiet(name, preset, **with_cells(name)), width=16)
     problem = Problem(features=3, edge_features=2, cell_features=(2,), outputs=4, level="graph")
@@ -147,7 +147,7 @@ def test_the_plain_backend_agrees_and_keeps_to_its_device(name, preset, level):
 
 @pytest.mark.usefixtures("plain_ops")
 @pytest.mark.parametrize("optimiser", ["adam", "muon"])
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", GENERAL)
 def test_the_loss_falls_and_the_stored_run_predicts_the_same(name, optimiser):
     graphs = random_graphs(lambda graph: triangles(graph) > 8, 24)
     options = {"width": 8, "epochs": 8, "learning_rate": 0.01, "optimiser": optimiser}
@@ -193,7 +193,7 @@ def behaviour(config, problem):
 
 @pytest.mark.usefixtures("plain_ops")
 @pytest.mark.parametrize("level", ["node", "graph"])
-@pytest.mark.parametrize(("name", "preset"), [(n, p) for n in MODELS for p in MODELS[n].presets])
+@pytest.mark.parametrize(("name", "preset"), [(n, p) for n in GENERAL for p in MODELS[n].presets])
 def test_every_setting_changes_something_or_is_refused(name, preset, level):
     small = {"width": 8} | ({"heads": 2} if preset in ("minesweeper", "tolokers") else {})
     config, idle = configure(name, preset, **small), []
@@ -224,7 +224,7 @@ def test_the_help_and_the_manual_list_the_catalogue(capsys, monkeypatch):
 
 @pytest.mark.usefixtures("plain_ops")
 @pytest.mark.parametrize("features", [3, 300])
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", GENERAL)
 def test_the_defaults_for_one_graph_train_with_muon(name, features):
     data = arrays(
         x=np.random.default_rng(0).normal(size=(60, features)) + CLASSES[:, None], y=CLASSES

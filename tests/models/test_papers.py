@@ -6,14 +6,13 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import command, communities, lifted, random_graphs, same_weights, triangles
+from samples import GENERAL, command, communities, lifted, random_graphs, same_weights, triangles
 from torch.testing import assert_close
 
 import coface
 from coface import AirTNN, BiSCNN, Channel, Problem, configure, ops
 from coface.data import infer_task, split_and_code
 from coface.data.partitions import partitioned
-from coface.models import MODELS
 from coface.models.simplicial.biscnn import BinaryStack
 from coface.models.sizing import with_parameters
 from coface.testing import check_batch_isolation, check_orientation
@@ -187,7 +186,7 @@ def test_training_by_partitions_learns_and_predicts_on_the_whole_graph(tmp_path)
         coface.train(random_graphs(triangles), tmp_path / "many", part_nodes=5)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", GENERAL)
 @pytest.mark.parametrize("budget", [30_000, 130_000])
 @pytest.mark.parametrize("level", ["node", "graph"])
 def test_every_model_meets_a_budget_of_parameters(name, budget, level):

@@ -3,11 +3,19 @@
 import networkx as nx
 import numpy as np
 import pytest
-from samples import CLASSES, DEVICE, arrays, communities, needs_gpu, random_graphs, triangles
+from samples import (
+    CLASSES,
+    DEVICE,
+    GENERAL,
+    arrays,
+    communities,
+    needs_gpu,
+    random_graphs,
+    triangles,
+)
 from test_hypergraph_runs import teams
 
 import coface
-from coface.models import MODELS
 
 pytestmark = [needs_gpu, pytest.mark.filterwarnings("error:Training without CUDA graphs")]
 SHORT = {"epochs": 3, "progress": False}
@@ -48,7 +56,7 @@ def assert_alike(folder, data, task):
 
 @pytest.mark.parametrize(
     ("model", "task"),
-    [(model, task) for model in MODELS for task in ("nodes", "graphs")]
+    [(model, task) for model in GENERAL for task in ("nodes", "graphs")]
     + [("single", task) for task in TASKS if task not in ("nodes", "graphs")],
 )
 def test_a_run_on_the_gpu_follows_that_on_the_cpu(model, task, tmp_path):

@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from samples import CLASSES, arrays, as_tables, command, communities, file_with
+from samples import CLASSES, GENERAL, arrays, as_tables, command, communities, file_with
 
 import coface
-from coface.models import MODELS
 from coface.search import spaces
 from coface.search.trials import Trial
 from coface.storage.tables import Table
@@ -127,7 +126,7 @@ def test_a_backbone_of_your_own_has_a_space_and_yours_replaces_it(data):
     assert 5 <= settings["hops"] <= 9
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", GENERAL)
 def test_both_ends_of_each_model_s_space_can_be_built(name):
     prepared = coface.prepare(arrays(y=CLASSES), name)
     space = spaces.default_space(prepared.experiment, prepared.model.problem)

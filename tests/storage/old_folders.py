@@ -1,8 +1,8 @@
 """The calls whose folders are stored in ``format-N.zip``, and the script that stores them.
 
-Run ``python old_folders.py format-N.zip`` with a release's code, before its format is replaced.
-``format-1.zip`` comes from commit aad1b08, and ``format-2.zip`` from commit 8d215b1. An archive
-holds the runs that this script listed at its time.
+Run ``python old_folders.py format-N.zip [RUN ...]`` with a release's code, before its format goes.
+``format-1.zip`` comes from commit aad1b08, ``format-2.zip`` from 8d215b1 and ``format-3.zip`` from
+3078065. An archive holds some of the runs below.
 """
 
 import contextlib
@@ -45,6 +45,7 @@ RUNS = {
     "codes": ("codes.npz", {"model": "airtnn", "preset": "published"}),
     "words": ("words.npz", {"model": "gcn", "input_dropout": 0}),
     "payments": ("payments.csv", {"model": "biscnn"}),
+    "single-flows": ("tables", {"label": "flow", "layers": 1}),
     "mesh": ("mesh.ply", {"model": "mpsn", "label": "z", "layers": 1}),
 }
 GRID = {"model": "gcn", "settings": ["h_mid__d_lo__pl_hi"], "epochs": 3, "workers": 1} | TINY
@@ -67,6 +68,11 @@ def train(name, epochs, out=None):
 
 def folds(epochs):
     return coface.cross_validate("rings", "folds", "gcn", folds=2, epochs=epochs, **TINY)
+
+
+def ensembles(seeds):
+    options = {"label": "flow", "epochs": 2, "threads": 1, "device": "cpu", "progress": False}
+    return coface.train("pipes.csv", "ensembles", seed=seeds, **options)
 
 
 def grid(seeds):
@@ -131,6 +137,7 @@ def write_data():
     ends = {"source": [f"n{node}" for node in u], "target": [f"n{node}" for node in v]}
     table("tables/edges.csv", **ends, flow=(size[u] - size[v]).round(3))
     table("split.csv", **ends, split=np.resize(["train", "train", "val", "test"], len(u)))
+    table("pipes.csv", **ends, flow=(size[u] - size[v]).round(3))
     user, item = (np.argwhere(random.random((40, 15)) < 0.25) + 1).T
     Path("out.shop").write_text("% bip\n" + "".join(map("{} {}\n".format, user, item)))
     table("ratings.csv", user_id=user, item_id=item, rating=(user + item) / 10)
@@ -164,17 +171,19 @@ def interrupt(name):
     loop.Learner.save = save
 
 
-def store(archive):
+def store(archive, names):
     write_data()
     expected = {}
-    for name, (data, _) in RUNS.items():
+    runs = {name: RUNS[name] for name in names or RUNS}
+    for name, (data, _) in runs.items():
         run = train(name, 3)
         expected[name] = {"predicted": numbers(run, data), "scores": run.evaluate(data)}
     interrupt("noisy")
+    expected["ensembles"] = numbers(ensembles([42]).runs[0], "pipes.csv")
     folds(3), grid([42]), study([42])
     next(Path("study").glob("runs/*/state.safetensors")).unlink()  # A megabyte that is never read.
     shutil.copytree(".", "../stored", ignore=shutil.ignore_patterns("__pycache__", "*.png"))
-    for name, (data, _) in RUNS.items():
+    for name, (data, _) in runs.items():
         run = train(name, 6)
         expected[name] |= {"continued": numbers(run, data), "metrics": run.metrics}
     expected["folds"] = folds(6)
@@ -189,4 +198,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         (folder := Path(scratch, "work")).mkdir()
         os.chdir(folder)
-        store(target)
+        store(target, sys.argv[2:])

@@ -99,6 +99,14 @@ def test_a_half_finished_grid_and_study_end_as_unbroken_ones_did(expected):
     assert means == pytest.approx(expected["study"], abs=0.005)
 
 
+@pytest.mark.parametrize("expected", [3], indirect=True)
+def test_ensembles_of_flows_predict_and_grow_without_known_flows_as_inputs(expected):
+    old, new = old_folders.ensembles([42, 43]).runs
+    assert numbers(old, "pipes.csv") == pytest.approx(expected["ensembles"], **CLOSE)
+    assert not old.metrics["label_inputs"]
+    assert not new.metrics["label_inputs"]
+
+
 def test_an_old_folder_still_refuses_another_experiment(expected):
     for change in ({"seed": 1}, {"exclude": ["size"]}, {"label": "colour"}, {"loss_weight": 1}):
         options = RUNS["classes"][1] | old_folders.TINY | change

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 import pytest
 from matplotlib.image import imread
-from samples import SHARED, as_tables, command, communities, needs_data, slow, write
+from samples import GENERAL, SHARED, as_tables, command, communities, needs_data, slow, write
 
 import coface
 from coface.models import MODELS
@@ -275,7 +275,7 @@ def test_inspect_counts_what_it_merged(tmp_path, capsys):
 @needs_data
 @pytest.mark.parametrize(
     ("model", "preset"),
-    [(m, p) if m in ("gcn", "airtnn") else slow(m, p) for m in MODELS for p in MODELS[m].presets],
+    [(m, p) if m in ("gcn", "airtnn") else slow(m, p) for m in GENERAL for p in MODELS[m].presets],
 )
 def test_every_model_trains_on_mutag(model, preset, tmp_path):
     options = ["--model", model, "--preset", preset, "--epochs", 8, "--threads", 1]

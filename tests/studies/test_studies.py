@@ -169,7 +169,11 @@ def test_mpsn_reaches_the_floor_of_colour_refinement_at_rank_3(tmp_path, monkeyp
 
 @pytest.mark.parametrize(
     "name",
-    ["airtnn", "biscnn", *(pytest.param(n, marks=needs_data) for n in ("polynormer", "molecules"))],
+    [
+        "airtnn",
+        "biscnn",
+        *(pytest.param(n, marks=needs_data) for n in ("polynormer", "molecules", "drifters")),
+    ],
 )
 @pytest.mark.slow
 def test_tutorial_runs(name, tmp_path, monkeypatch):

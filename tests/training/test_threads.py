@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from samples import CLASSES, QUICK, arrays, python, same_weights
+from samples import CLASSES, GENERAL, QUICK, arrays, python, same_weights
 
 import coface
 from coface import ops
@@ -65,7 +65,7 @@ def test_runs_in_threads_overlap_and_equal_runs_alone(monkeypatch):
     assert all(same_weights(alone, coface.load(name)) for name in "ab")
 
 
-@pytest.mark.parametrize(("name", "preset"), [(m, p) for m in MODELS for p in MODELS[m].presets])
+@pytest.mark.parametrize(("name", "preset"), [(m, p) for m in GENERAL for p in MODELS[m].presets])
 def test_a_run_neither_reads_nor_seeds_torchs_generator(name, preset, monkeypatch):
     monkeypatch.setattr(torch.random, "fork_rng", None)
     state, options = torch.get_rng_state(), QUICK | {"width": 16}

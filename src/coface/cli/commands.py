@@ -309,6 +309,8 @@ def inspect(
     max_size: int | None = None,
     label: Annotated[list[str] | None, Several] = None,
     graphs: int | None = None,
+    betti: bool = False,
+    spectrum: int | None = None,
     json: bool = False,
     plot: Path | None = None,
     graph: str | None = None,
@@ -335,14 +337,18 @@ def inspect(
         The columns to predict. By default the column "label".
     graphs
         For GraphUniverse: how many graphs to draw.
+    betti
+        Count the connected pieces, the holes and the cavities: the Betti numbers.
+    spectrum
+        Give so many of the lowest eigenvalues of each rank's Hodge Laplacian.
     json
         Print JSON.
     plot
-        Draw one lifted graph to this PNG, SVG or PDF file.
+        Draw one lifted graph, and any flow with its three parts, to this PNG, SVG or PDF file.
     graph
         The id of the graph to draw. By default the first.
     """
-    from coface.data.summary import summarise
+    from coface.data.summary import summarise, topology
     from coface.training.runtime import using_threads
 
     layout, labels = vars(reading), label or ["label"]
@@ -354,7 +360,8 @@ def inspect(
         rule = coface.Lifting(name, max_rank, max_length, hops=hops, **given(max_size=max_size))
         if plot is not None:
             coface.reports.draw_complex(source, rule, plot, graph, labels[0])
-        display.facts(summarise(source, rule, labels), json)
+        shape = topology(source, rule, betti=betti, modes=spectrum)
+        display.facts(summarise(source, rule, labels) | shape, json)
 
 
 @app.command(sort_key=7)

@@ -11,8 +11,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from coface import ops
+from coface.complexes.building import find_edges
 from coface.complexes.complex import Complex
 from coface.complexes.domain import Domain
+
+#: The signals of a task that fills in blanks. The names of columns are in lower case.
+KNOWN, KNOWN_VALUES, AMOUNTS, AMOUNTS_GIVEN = "Known", "Known values", "Amounts", "Amounts given"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +36,8 @@ class Signal:
         It changes sign when its cell is turned around, as a flow does.
     start : int
         Its first column in the matrix of its rank. A graph's signal lies on each of its nodes.
+    is_label : bool
+        It follows from the labels that the model is shown.
     """
 
     name: str
@@ -40,6 +46,7 @@ class Signal:
     width: int = 1
     signed: bool = False
     start: int = 0
+    is_label: bool = False
 
 
 @dataclass(eq=False, kw_only=True)
@@ -90,6 +97,11 @@ class Batch:
                 "Expected a Complex, got a Hypergraph: apply a lifting such as closure."
             )
         return self.domain
+
+    @property
+    def asked_edges(self) -> NDArray:
+        """The edge of each of the `pairs`."""
+        return find_edges(self.complex, self.pairs)
 
     def on(self, rank: int) -> list[ops.Rows]:
         """Return the `inputs` of one rank as a list of blocks of columns: one, or none."""

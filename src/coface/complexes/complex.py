@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 import torch
@@ -146,6 +146,11 @@ class Complex(Domain):
     def linked_pairs(self) -> NDArray:
         """The `edges`."""
         return self.edges
+
+    def meetings(self, rank: int) -> tuple[Sparse, Sparse]:
+        """Return each cell's faces and its cofaces, unsigned: where it meets its neighbours."""
+        lower, upper = (self._product(rank, side, False, hollow=False) for side in get_args(Side))
+        return lower.outer, upper.outer
 
     def _node_links(self, loops: bool) -> Sparse:
         ptr, index = indexing.link_nodes(self.edges, self.num_cells[0], int(loops))

@@ -7,12 +7,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from coface.data.amounts import Amounts
 from coface.data.dataset import Dataset
 from coface.data.edge_rows import RowSummary
 from coface.data.features import Feature, fit_features
 from coface.data.graphs import Graphs
 from coface.data.hyperlinks import hold_out_hyperedges
-from coface.data.inputs import encode_features, encode_rows
+from coface.data.inputs import encode_features, encode_rows, extended
 from coface.data.items import items_of
 from coface.data.links import hold_out_links
 from coface.data.listing import listing_of
@@ -20,7 +21,7 @@ from coface.data.splits import Split, split_items
 from coface.data.targets import encode_labels
 from coface.layout import Layout
 from coface.liftings import Lifting
-from coface.tasks import SET_LEVELS, AnyTask, Links
+from coface.tasks import SET_LEVELS, AnyTask, Flows, Links
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Coding:
     rows: RowSummary | None = None
     of_molecules: bool = False
     of_hypergraphs: bool = False
+    amounts: Amounts | None = None
 
     @classmethod
     def fit(cls, graphs: Graphs, task: AnyTask, training: NDArray) -> Coding:
@@ -43,7 +45,10 @@ class Coding:
         if directed or listing.repeated:
             rows = RowSummary.fit(graphs, features, training, directed)
         kinds = graphs.molecules is not None, graphs.hyperedges is not None
-        return cls(features, task, graphs.layout, rows, *kinds)
+        amounts = None
+        if isinstance(task, Flows) and task.fills_blanks:
+            amounts = Amounts.fit(graphs, features, task, training)
+        return cls(features, task, graphs.layout, rows, *kinds, amounts)
 
     @property
     def directed(self) -> bool:
@@ -63,11 +68,13 @@ class Coding:
         about, or a `Hypergraph` of the sets.
         """
         level, signals = self.task.level, encode_features(graphs, self.features, self.rows)
+        if self.amounts is not None and isinstance(self.task, Flows):
+            signals = extended(signals, self.amounts.blocks(graphs, self.features, self.task))
         own = None
         if level == "hyperedge":
             asked, own = graphs.domain, [*signals.inputs, None][1]
         elif asked is None:
-            items = items_of(graphs, level)
+            items = items_of(graphs, level, self.task.rank)
             asked = items.pairs
             own = encode_rows(graphs, self.features, items.rows) if level == "row" else None
         data = Dataset(

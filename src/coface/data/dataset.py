@@ -16,13 +16,14 @@ from coface.complexes import Batch, Complex, Domain, Hypergraph, Signal, find_ed
 from coface.data.cache import lifted
 from coface.data.graphs import rank_of
 from coface.data.hyperedges import set_keys
-from coface.data.inputs import Inputs, on_nodes
+from coface.data.inputs import Inputs, extended, on_nodes
 from coface.data.items import pair_keys
+from coface.data.known import known_signals
 from coface.data.matrices import Matrix, on_device, packed, take
 from coface.data.splits import Part, Split, part_of, refolded
 from coface.liftings import Lifting
 from coface.nn import Problem
-from coface.tasks import Task
+from coface.tasks import Blanks, Task, Values
 
 
 def _width(matrix: Matrix | None) -> int:
@@ -57,6 +58,11 @@ class Dataset:
     item_inputs: Matrix | None = None
     _moved: dict[torch.device, Any] = field(default_factory=dict, init=False)
 
+    @property
+    def blanks(self) -> Blanks | None:
+        """The task's, if it fills in blanks."""
+        return self.task.blanks if isinstance(self.task, Values) else None
+
     def problem(self, *, directed: bool = False) -> Problem:
         """Return the shapes of a model for this data."""
         widths, task = [*map(_width, self.inputs), 0], self.task
@@ -71,6 +77,8 @@ class Dataset:
             outputs=task.outputs,
             regression=task.is_regression,
             labels=1 if task.is_regression else task.entries,
+            cell_rank=task.cell_rank,
+            blanks=self.blanks,
         )
 
     def lifted(self, rule: Lifting, *, is_cached: bool = True) -> Dataset:
@@ -89,12 +97,44 @@ class Dataset:
         return replace(self, complex=new, item_inputs=own, **signals._asdict())
 
     def showing_labels(self, shown: NDArray) -> Dataset:
-        """Append the classes of the nodes marked in ``shown`` to the inputs, one column each."""
+        """Append the labels of the items marked in ``shown`` to the inputs."""
         assert self.targets is not None
+        if self.blanks is not None:
+            is_known = shown[:, None] & ~np.isnan(self.targets)
+            values = np.where(is_known, (self.targets - self.blanks.centre) / self.blanks.spread, 0)
+            blocks = known_signals(self.complex, self.task, values, is_known.astype(np.float64))
+            signals = Inputs([*self.inputs], [*self.signed], self.legend)
+            return replace(self, **extended(signals, blocks, are_labels=True)._asdict())
         x, *others = self.inputs
         labels = np.where(shown, self.targets, -1)[:, None] == np.arange(self.task.outputs)
-        blocks = x.to_scipy() if isinstance(x, ops.Sparse) else x, labels.astype(np.float32)
-        return replace(self, inputs=[packed(blocks), *others])
+        columns = x.to_scipy() if isinstance(x, ops.Sparse) else x, labels.astype(np.float32)
+        return replace(self, inputs=[packed(columns), *others])
+
+    def turns(
+        self, part: Part, known: NDArray, most: int | None = None
+    ) -> Iterator[tuple[NDArray, Part]]:
+        """Hide the labels of a part in turns. Yield the labels to show, and the part to ask about.
+
+        ``known`` marks the other labels that may be shown, and ``most`` limits the turns.
+        """
+        asked, size = np.flatnonzero(part.items), len(self.items(part.graphs))
+        count = 1 if self.blanks is None else self.blanks.rounds(len(asked), size)
+        if (count := min(count, most or count)) > 1:
+            return self.hidden_in_turns(asked, known, count)
+        return iter([(known & ~part.items if self.blanks else known, part)])
+
+    def hidden_in_turns(
+        self, items: NDArray, known: NDArray, count: int
+    ) -> Iterator[tuple[NDArray, Part]]:
+        """Yield `turns` that each hide one of ``count`` shares of the items, and show the rest."""
+        dealt, known = np.random.default_rng(0).permutation(items), known | self.part(items).items
+        for turn in range(min(count, len(items))):
+            hidden = self.part(dealt[turn::count])
+            yield known & ~hidden.items, hidden
+
+    def known_at_test(self, split: Split) -> NDArray:
+        """Mark the labels that may be inputs while the test part is scored."""
+        return split.train.items | (split.validation.items & self.task.fills_blanks)
 
     @cached_property
     def owners(self) -> NDArray:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coface.complexes import Hypergraph
-from coface.data.graphs import Graphs, Unit
+from coface.data.graphs import Graphs, Unit, rank_of
 from coface.ops import Sparse
 
 #: Columns of ids: "graph", if there are several; and "id", "source" and "target", "nodes",
@@ -37,10 +37,10 @@ def find_nodes(graphs: Graphs, ids: Sequence[Any], owners: Sequence[Any] | None 
     return _places(known, wanted)
 
 
-def _cell_names(graphs: Graphs) -> list[str]:
-    """Name each 2-cell by the ids of its nodes, in an order that no numbering changes."""
+def _cell_names(graphs: Graphs, rank: Any) -> list[str]:
+    """Name each cell by the ids of its nodes, in an order that no numbering changes."""
     ids = list(map(str, graphs.ids(np.arange(graphs.count("node"))).tolist()))
-    return [" ".join(sorted(ids[node] for node in cell)) for cell in graphs.complex.cells(2)]
+    return [" ".join(sorted(ids[node] for node in cell)) for cell in graphs.complex.cells(rank)]
 
 
 def id_columns(graphs: Graphs, unit: Unit, items: NDArray) -> dict[str, NDArray]:
@@ -49,8 +49,8 @@ def id_columns(graphs: Graphs, unit: Unit, items: NDArray) -> dict[str, NDArray]
         return {"graph": graphs.graph_names(items)}
     if unit == "edge":
         columns = {"source": graphs.ids(items[0]), "target": graphs.ids(items[1])}
-    elif unit == "cell":
-        columns = {"nodes": np.array(_cell_names(graphs), object)[items]}
+    elif unit.endswith("cell"):
+        columns = {"nodes": np.array(_cell_names(graphs, rank_of(unit)), object)[items]}
     elif unit == "hyperedge" and graphs.hyperedges is not None:
         columns = {"hyperedge": graphs.hyperedges.names(items)}
     else:
@@ -91,8 +91,11 @@ def find_sets(graphs: Graphs, ids: Ids) -> tuple[Sparse, NDArray]:
     return sets, np.bincount(sets.rows.array[nodes < 0], minlength=len(sizes)) == 0
 
 
-def find(graphs: Graphs, ids: Ids) -> NDArray:
-    """Invert `ids_of`, with -1 for a node, cell or graph that is not there."""
+def find(graphs: Graphs, ids: Ids, cells: Unit = "cell") -> NDArray:
+    """Invert `ids_of`, with -1 for a node, cell or graph that is not there.
+
+    ``cells`` is the table that any cells are from.
+    """
     if "smiles" in ids:
         return _places(graphs.molecules.canonical if graphs.molecules else (), ids["smiles"])
     if "id" in ids:
@@ -100,7 +103,7 @@ def find(graphs: Graphs, ids: Ids) -> NDArray:
     if "source" in ids:
         owners = ids["graph"] * 2 if "graph" in ids else None
         return find_nodes(graphs, ids["source"] + ids["target"], owners).reshape(2, -1)
-    unit = "cell" if "nodes" in ids else "hyperedge" if "hyperedge" in ids else "graph"
+    unit = cells if "nodes" in ids else "hyperedge" if "hyperedge" in ids else "graph"
     known = id_columns(graphs, unit, np.arange(graphs.count(unit)))
     rows = (zip(*(map(str, table[name]) for name in ids), strict=True) for table in (known, ids))
     return _places(*rows)

@@ -1,7 +1,7 @@
 """Gather the signals of all columns, rank by rank."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -28,7 +28,7 @@ class Inputs(NamedTuple):
     legend: tuple[Signal, ...]
 
 
-class _Block(NamedTuple):
+class Block(NamedTuple):
     """One signal's columns, from NumPy or SciPy. A graph's, of rank None, lie on its nodes."""
 
     name: str
@@ -38,17 +38,17 @@ class _Block(NamedTuple):
     signed: bool = False
 
 
-def _per_edge(graphs: Graphs, values: Any) -> Any:
+def per_edge(graphs: Graphs, values: Any) -> Any:
     """Average the rows that name each edge."""
     return group_means(values, graphs.edge_of_row + 1, graphs.complex.num_cells[1] + 1)[1:]
 
 
-def _of_columns(graphs: Graphs, features: Sequence[Feature]) -> Iterator[_Block]:
+def _of_columns(graphs: Graphs, features: Sequence[Feature]) -> Iterator[Block]:
     for feature in features:
         values, name, rank = feature.encode(graphs), feature.title, rank_of(feature.unit)
         if feature.is_flow:
-            flow = _per_edge(graphs, values[:, :1] * graphs.directions[:, None].astype(np.float32))
-            yield _Block(name, 1, flow, signed=True)
+            flow = per_edge(graphs, values[:, :1] * graphs.directions[:, None].astype(np.float32))
+            yield Block(name, 1, flow, signed=True)
             values, name = values[:, 1:], f"{name} is missing"
         if not values.shape[1]:
             continue
@@ -58,19 +58,19 @@ def _of_columns(graphs: Graphs, features: Sequence[Feature]) -> Iterator[_Block]
             yield from _of_incidences(graphs, name, values)
         else:
             is_edge = feature.unit == "edge"
-            yield _Block(name, rank, _per_edge(graphs, values) if is_edge else values, feature.form)
+            yield Block(name, rank, per_edge(graphs, values) if is_edge else values, feature.form)
 
 
-def _of_incidences(graphs: Graphs, name: str, values: Any, ranks: Any = (0, 1)) -> Iterator[_Block]:
+def _of_incidences(graphs: Graphs, name: str, values: Any, ranks: Any = (0, 1)) -> Iterator[Block]:
     """Give each node and each hyperedge the mean of the values of its incidences."""
     assert graphs.hyperedges is not None
     for rank in ranks:
         means = group_means(values, graphs.hyperedges.rows[rank], graphs.domain.num_cells[rank])
         title = f"{name} at {'hyperedges' if rank else 'nodes'}"
-        yield _Block(title, rank, means, "sparse" if is_sparse(means) else "dense")
+        yield Block(title, rank, means, "sparse" if is_sparse(means) else "dense")
 
 
-def _of_members(graphs: Graphs, x: Any, features: Sequence[Feature]) -> Iterator[_Block]:
+def _of_members(graphs: Graphs, x: Any, features: Sequence[Feature]) -> Iterator[Block]:
     """Tell a hyperedge which member has which weight or role, by their products with ``x``."""
     assert graphs.hyperedges is not None
     for feature in features:
@@ -81,28 +81,28 @@ def _of_members(graphs: Graphs, x: Any, features: Sequence[Feature]) -> Iterator
             yield from _of_incidences(graphs, name, products.reshape(len(own), -1), ranks=[1])
 
 
-def _of_flow(graphs: Graphs, x: Any, flow: NDArray) -> Iterator[_Block]:
+def _of_flow(graphs: Graphs, x: Any, flow: NDArray) -> Iterator[Block]:
     """Describe a flow by signals that do not depend on which way the edges point."""
     (u, v), nodes = graphs.complex.edges.T, x.shape[0]
-    yield _Block("inflow", 0, group_sums(flow, v, nodes) - group_sums(flow, u, nodes))
-    yield _Block("flow size", 1, np.abs(flow))
+    yield Block("inflow", 0, group_sums(flow, v, nodes) - group_sums(flow, u, nodes))
+    yield Block("flow size", 1, np.abs(flow))
     kind: Any = "sparse" if is_sparse(x) else "dense"
-    yield _Block("flow times change", 1, (x[v] - x[u]) * flow, kind)
+    yield Block("flow times change", 1, (x[v] - x[u]) * flow, kind)
 
 
 def _of_rows(
     graphs: Graphs, x: Any, features: Sequence[Feature], summary: RowSummary
-) -> Iterator[_Block]:
+) -> Iterator[Block]:
     totals, signs = summary.encode(graphs, features)
-    yield from (_Block(*total) for total in totals)
+    yield from (Block(*total) for total in totals)
     if signs is None:
         return
-    yield _Block("direction", 1, signs[:, None].astype(np.float32), signed=True)
+    yield Block("direction", 1, signs[:, None].astype(np.float32), signed=True)
     if x.shape[1] <= _WIDEST_SHARED:
         x = x.toarray() if is_sparse(x) else x
         sources, targets = graphs.edge_rows[:, graphs.edge_of_row >= 0]
-        yield _Block("receivers", 0, _neighbour_means(x, sources, targets))
-        yield _Block("senders", 0, _neighbour_means(x, targets, sources))
+        yield Block("receivers", 0, _neighbour_means(x, sources, targets))
+        yield Block("senders", 0, _neighbour_means(x, targets, sources))
 
 
 def _neighbour_means(x: NDArray, own: NDArray, other: NDArray) -> NDArray:
@@ -113,7 +113,7 @@ def _neighbour_means(x: NDArray, own: NDArray, other: NDArray) -> NDArray:
     return links @ x / np.maximum(np.bincount(own, minlength=len(x)), 1)[:, None]
 
 
-def _legend(blocks: Sequence[_Block]) -> tuple[Signal, ...]:
+def _legend(blocks: Sequence[Block]) -> tuple[Signal, ...]:
     """Place the blocks. A name that occurs twice gets its table in front, and then a number."""
     mentions = Counter(block.name for block in blocks)
     signals: dict[str, Signal] = {}
@@ -129,7 +129,7 @@ def _legend(blocks: Sequence[_Block]) -> tuple[Signal, ...]:
     return tuple(signals.values())
 
 
-def _side_by_side(blocks: Sequence[_Block], rank: int, signed: bool = False) -> list[Any]:
+def _side_by_side(blocks: Sequence[Block], rank: int, signed: bool = False) -> list[Any]:
     return [block.values for block in blocks if (block.rank or 0, block.signed) == (rank, signed)]
 
 
@@ -142,7 +142,7 @@ def encode_features(
     """
     blocks = list(_of_columns(graphs, features))
     if not _side_by_side(blocks, 0):
-        blocks.append(_Block("degree", 0, np.log1p(graphs.domain.cells_at_nodes(1))[:, None]))
+        blocks.append(Block("degree", 0, np.log1p(graphs.domain.cells_at_nodes(1))[:, None]))
     flows = _side_by_side(blocks, 1, signed=True)
     if flows or rows is not None:
         x = joined(_side_by_side(blocks, 0))
@@ -157,6 +157,25 @@ def encode_features(
         return [packed(columns) if columns else None for columns in found]
 
     return Inputs(by_rank(signed=False), by_rank(signed=True), _legend(blocks))
+
+
+def extended(signals: Inputs, blocks: Iterable[Block], *, are_labels: bool = False) -> Inputs:
+    """Return the signals with further dense ones after them."""
+    inputs, signed, legend = [*signals.inputs], [*signals.signed], [*signals.legend]
+    added: dict[tuple[bool, int], list[Any]] = {}
+    for name, rank, values, _, is_signed in blocks:
+        assert rank is not None
+        matrices = signed if is_signed else inputs
+        matrices += [None] * (rank + 1 - len(matrices))
+        x = matrices[rank]
+        before = [] if x is None else [x.to_scipy() if isinstance(x, ops.Sparse) else x]
+        columns = added.setdefault((is_signed, rank), before)
+        place = {"width": values.shape[1], "start": sum(own.shape[1] for own in columns)}
+        legend.append(Signal(name=name, rank=rank, signed=is_signed, is_label=are_labels, **place))
+        columns.append(values)
+    for (is_signed, rank), columns in added.items():
+        (signed if is_signed else inputs)[rank] = (joined_densely if is_signed else packed)(columns)
+    return Inputs(inputs, signed, tuple(legend))
 
 
 def on_nodes(signals: Inputs, domain: Domain) -> Inputs:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coface.data.graphs import Graphs
+from coface.data.graphs import Graphs, unit_of
 from coface.tasks import Level
 
 
@@ -30,21 +30,22 @@ class Items(NamedTuple):
     pairs: NDArray | None = None
 
 
-def items_of(graphs: Graphs, level: Level) -> Items:
-    """List the items of any level but links, which a split or the user chooses."""
+def items_of(graphs: Graphs, level: Level, rank: int = 2) -> Items:
+    """List the items of any level but links, which are chosen. ``rank`` is that of cells."""
     if level == "row":
         rows = graphs.owners("edge").argsort(kind="stable")
         return Items(rows, graphs.owners("edge")[rows], rows.argsort(), graphs.edge_rows[:, rows])
     if level in ("edge", "flow"):
         rows = graphs.first_rows
         return Items(rows, graphs.owners("edge")[rows], rows.argsort(), graphs.complex.edges.T)
-    if level == "cell" and graphs.complex.max_rank < 2:
-        raise ValueError(f"The model predicts for 2-cells, and {graphs.name} lists none.")
-    rows = np.arange(graphs.count(level))
-    order = {"node": graphs.node_order, "cell": graphs.cell_order}.get(level)
+    if level == "cell" and graphs.complex.max_rank < rank:
+        raise ValueError(f"The model predicts for {rank}-cells, and {graphs.name} lists none.")
+    unit = unit_of(rank) if level == "cell" else level
+    rows = np.arange(graphs.count(unit))
+    order = {"node": graphs.node_order, "cell": graphs.cell_order}.get(unit)
     if level == "hyperedge" and graphs.hyperedges is not None:
         order = graphs.hyperedges.listed
-    return Items(rows, graphs.owners(level), rows if order is None else order)
+    return Items(rows, graphs.owners(unit), rows if order is None else order)
 
 
 def pair_keys(pairs: NDArray) -> NDArray:

@@ -68,7 +68,9 @@ def stand_in(names: list[str], where: str) -> str | None:
 
 def labelled_unit(graphs: Graphs, label: str, wanted: str) -> Unit:
     """Return the table that holds the labels. ``wanted`` is its name, or empty for any."""
-    candidates = [wanted] if wanted else LABELLED_UNITS
+    candidates = [wanted] if wanted else [*LABELLED_UNITS]
+    if "cell" in candidates:
+        candidates += [unit for unit in graphs.tables if unit.endswith("-cell")]
     units = [unit for unit in candidates if label in graphs.tables.get(unit, {})]
     if not units:
         columns = [f"{unit} {name!r}" for unit, table in graphs.tables.items() for name in table]

@@ -17,7 +17,7 @@ from coface.columns import (
     width_of,
     without_value,
 )
-from coface.data.graphs import FLOW, Graphs
+from coface.data.graphs import FLOW, Graphs, rank_of
 from coface.data.label_rules import (
     LABELLED_UNITS,
     are_captions,
@@ -91,6 +91,7 @@ def infer_task(
         columns = [y.compacted() if isinstance(y, Categories) else y for y in columns]
     names = labels if len(columns) == len(labels) else list(map(str, range(len(columns))))
     level: Level = "flow" if wanted == "flow" or (unit, labels) == ("edge", [FLOW]) else unit  # type: ignore[assignment]
+    level = "cell" if unit.endswith("cell") else level
     found: AnyTask
     if kind == "regression" or (
         not kind and (level == "flow" or _are_values(graphs, columns, names))
@@ -98,7 +99,14 @@ def infer_task(
         values = Flows if level == "flow" else Values
         found = values(level=level, labels=labels, names=names, no_label=graphs.layout.no_label)
     else:
-        found = _of_classes(graphs, unit, labels, dict(zip(names, columns, strict=True)))  # type: ignore[arg-type]
+        found = _of_classes(
+            graphs,
+            unit if level == "flow" else level,
+            labels,
+            dict(zip(names, columns, strict=True)),
+        )
+    if level == "cell":
+        return msgspec.structs.replace(found, cell_rank=rank_of(unit))
     if found.level == "edge" and _rows_have_own_labels(graphs, found, rows):
         return msgspec.structs.replace(found, level="row")
     return found

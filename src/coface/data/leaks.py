@@ -40,7 +40,7 @@ def explained(columns: NDArray, labels: NDArray, are_values: bool) -> NDArray:
 
 def _rows(graphs: Graphs, task: Task, unit: str, items: NDArray) -> NDArray | None:
     """Return a row of the table ``unit`` for each item: its own, or one in its graph."""
-    found = items_of(graphs, task.level)
+    found = items_of(graphs, task.level, task.rank)
     rows, owners = found.rows[items], found.owners[items]
     if unit == task.unit:
         return rows

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coface.data.candidates import named_pairs
-from coface.data.graphs import Graphs, rank_of
+from coface.data.graphs import Graphs, rank_of, unit_of
 from coface.data.ids import find, find_nodes
 from coface.data.items import items_of, pair_keys
 from coface.data.molecules import smiles
@@ -51,7 +51,9 @@ def _pair(graphs: Graphs, level: Level, words: list[str]) -> Named:
     return Named(int(found[0]), nodes[:, 0], title)
 
 
-def item_named(graphs: Graphs, level: Level, ids: Sequence[Any], graph: Any = None) -> Named:
+def item_named(
+    graphs: Graphs, level: Level, ids: Sequence[Any], graph: Any = None, rank: int = 2
+) -> Named:
     """Return the item with some ids: that of a node or a graph, or those of its nodes.
 
     Among several graphs, ``graph`` names the one that holds it.
@@ -74,15 +76,17 @@ def item_named(graphs: Graphs, level: Level, ids: Sequence[Any], graph: Any = No
         return Named(0, np.unique(nodes), f"the set {', '.join(words)}")
     if wanted == 2:
         return _pair(graphs, level, owner.get("graph", []) + words)
-    name = " ".join(sorted(words))
+    name, unit = " ".join(sorted(words)), unit_of(rank) if level == "cell" else level
     column = {"cell": "nodes", "hyperedge": "hyperedge"}.get(level, "id")
     item = (
-        _graph(graphs, name) if level == "graph" else int(find(graphs, owner | {column: [name]})[0])
+        _graph(graphs, name)
+        if level == "graph"
+        else int(find(graphs, owner | {column: [name]}, unit)[0])
     )
     if item < 0:
         where = f" in the graph {graph!r}" if owner else ""
         raise ValueError(f"{graphs.name} has no {level} {name!r}{where}.")
     if level == "graph":
         return Named(item, graphs.complex.rows(0, np.array([item])), graphs.describe(level, item))
-    nodes = graphs.domain.cells(rank_of(level) or 0)[item]
-    return Named(item, nodes, graphs.describe(level, item))
+    nodes = graphs.domain.cells(rank_of(unit) or 0)[item]
+    return Named(item, nodes, graphs.describe(unit, item))

@@ -63,16 +63,16 @@ def _keys(graphs: Graphs, task: Task) -> NDArray:
         return set_keys(graphs.domain.coboundary(1))
     if graphs.molecules is not None:
         return find(graphs, {"smiles": graphs.molecules.canonical})
-    items = items_of(graphs, task.level)
+    items = items_of(graphs, task.level, task.rank)
     return items.rows if items.pairs is None else pair_keys(items.pairs)
 
 
-def keys_of(graphs: Graphs, ids: Ids) -> NDArray:
+def keys_of(graphs: Graphs, ids: Ids, cells: str = "cell") -> NDArray:
     """Return a number for each listed item, which its copies share, or a negative for none."""
     if "members" in ids:
         sets, is_whole = find_sets(graphs, ids)
         return np.where(is_whole, set_keys(sets), -1)
-    found = find(graphs, ids)
+    found = find(graphs, ids, cells)
     return found if found.ndim == 1 else pair_keys(found)
 
 
@@ -129,7 +129,7 @@ class Membership:
 
     def marks(self, graphs: Graphs, task: Task, *parts: Ids) -> NDArray:
         """Mark the items that lie in any of some parts. All rows of a pair go together."""
-        listed = np.concatenate([keys_of(graphs, ids) for ids in parts])
+        listed = np.concatenate([keys_of(graphs, ids, task.unit) for ids in parts])
         return np.isin(_keys(graphs, task), listed)
 
     def is_of(self, graphs: Graphs, task: Task, targets: NDArray | None = None) -> bool:
@@ -140,7 +140,7 @@ class Membership:
             return False
         if targets is None:
             return True
-        keys, wanted = _keys(graphs, task), keys_of(graphs, self.labelled)
+        keys, wanted = _keys(graphs, task), keys_of(graphs, self.labelled, task.unit)
         _, items, places = np.intersect1d(keys, wanted, return_indices=True)
         recorded = np.array(self.labels, float).reshape(-1, *targets.shape[1:])[places]
         in_both = task.has_label(targets[items]) & task.has_label(recorded)

@@ -13,7 +13,7 @@ from coface.data.molecules.splits import HELD_OUT, by_scaffold, numbered, withou
 from coface.tasks import Task
 
 #: With at least this many labelled graphs, whole graphs are held out.
-_GRAPHS_TO_HOLD_OUT = 7
+GRAPHS_TO_HOLD_OUT = 7
 #: The folds of `refolded`.
 INNER_FOLDS = 5
 
@@ -108,7 +108,7 @@ def _seeded(
     """Deal out groups of items that must stay together. Also return each item's group."""
     labelled, unit, groups = task.is_labelled(targets), task.unit, np.arange(len(targets))
     strata = task.strata(targets)
-    if unit != "graph" and len(np.unique(items.owners[labelled])) >= _GRAPHS_TO_HOLD_OUT:
+    if unit != "graph" and len(np.unique(items.owners[labelled])) >= GRAPHS_TO_HOLD_OUT:
         unit, groups, strata = "graph", items.owners, np.zeros(len(targets))
     elif task.level == "row":  # A row may be a copy, or the mirror image, of another.
         assert items.pairs is not None
@@ -152,7 +152,7 @@ def split_items(
     graphs: Graphs, task: Task, targets: NDArray, number: int, folds: int | None
 ) -> Split:
     """Return stored split ``number``, or one from `deal` if none is stored or ``folds`` is set."""
-    items, labelled = items_of(graphs, task.level), task.is_labelled(targets)
+    items, labelled = items_of(graphs, task.level, task.rank), task.is_labelled(targets)
     owners = items.owners
     if graphs.molecules is not None:
         chosen, members = _of_molecules(graphs, task, targets, number, folds), owners

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from coface.columns import Categories, Column
-from coface.complexes import Domain
+from coface.complexes import Domain, betti_numbers, spectrum
 from coface.data.cache import lifted
 from coface.data.features import Feature, fit_features
 from coface.data.graphs import Graphs
@@ -81,6 +81,22 @@ def _of_sets(graphs: Graphs) -> dict[str, Any]:
         "same_members": members.shape[0] - len(np.unique(set_keys(members))),
         "merged": {"repeated_members": graphs.count("incidence") - len(members.index)},
     }
+
+
+def topology(graphs: Graphs, rule: Lifting, *, betti: bool, modes: int | None) -> dict[str, Any]:
+    """Return the Betti numbers, and each Laplacian's lowest ``modes``, of all graphs together."""
+    if not betti and modes is None:
+        return {}
+    if rule.gives_hypergraph:
+        raise ValueError(
+            "Expected a complex, as hyperedges have no boundary: add --lifting closure."
+        )
+    complex: Any = lifted(graphs.domain.take([0]) if graphs.copies else graphs.domain, rule)
+    facts: dict[str, Any] = {"betti": betti_numbers(complex)} if betti else {}
+    if modes is not None:
+        found = (spectrum(complex, rank, modes).values for rank in range(complex.max_rank + 1))
+        facts["spectrum"] = [values.round(8).tolist() for values in found]
+    return facts
 
 
 def summarise(

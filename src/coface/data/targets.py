@@ -46,7 +46,11 @@ def encode_labels(graphs: Graphs, task: Task) -> NDArray:
         return targets
     merged, disagreeing = merged_by_edge(graphs, task, targets)
     if len(disagreeing):
-        advice = "" if task.level == "flow" else " To predict for each row, train with --directed."
+        advice = " To predict for each row, train with --directed."
+        if task.level == "flow":
+            advice = (
+                " If the rows are snapshots, name the column that tells which with --graph-column."
+            )
         edge = graphs.describe("edge", disagreeing[0])
         raise ValueError(f"{graphs.name}: {edge} is listed with different labels.{advice}")
     return merged

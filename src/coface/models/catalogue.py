@@ -1,5 +1,6 @@
 """The list of the models: one line for each."""
 
+from coface.models.blanks.hodge import HODGE
 from coface.models.cell.airtnn import AIRTNN, LAPLACIAN_AIRTNN
 from coface.models.cell.cccn import CCCN_BASELINE
 from coface.models.cell.cwn import CWN_BASELINE

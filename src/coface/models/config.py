@@ -144,7 +144,7 @@ class ModelConfig:
 
     def idle_without_cells(self, problem: Problem) -> dict[str, str]:
         """Return the `idle` settings of a model that reads a cell only for its signals or label."""
-        highest = max(2 if problem.level == "cell" else 1, 1 + len(problem.cell_features))
+        highest = max(problem.rank, 1 + len(problem.cell_features))
         if highest >= self.max_rank:
             return {}
         unread = LIFTING_SETTINGS if highest == 1 else ["max_rank"]

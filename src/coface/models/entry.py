@@ -34,6 +34,8 @@ class ModelEntry:
         What it can predict for: see `coface.Problem`.
     chooses_lifting : bool
         Unless its preset names a lifting, it gets one that finds cells in the data.
+    needs_known_values : bool
+        It only fills in blanks, so the known values are always among its inputs.
     """
 
     name: str
@@ -46,6 +48,7 @@ class ModelEntry:
     fixed: Settings = field(default_factory=dict)
     levels: tuple[Level, ...] = LEVELS
     chooses_lifting: bool = False
+    needs_known_values: bool = False
 
     def check(self, level: Level) -> None:
         """Refuse labels that the model cannot predict."""

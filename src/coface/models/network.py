@@ -97,8 +97,8 @@ class NetworkConfig(ModelConfig):
         """Return how many ranks of the complex have any effect on the output."""
         if problem.level == "graph" and self.readout != "nodes":  # It counts the cells of all.
             return self.max_rank + 1
-        reads_2_cells = self.structure == "triangles" or problem.level == "cell"
-        return max(self.ranks, 3 if reads_2_cells else 2 + len(problem.cell_features))
+        counted = 2 if self.structure == "triangles" else 1
+        return max(self.ranks, 1 + max(counted, problem.rank, 1 + len(problem.cell_features)))
 
     def idle(self, problem: Problem) -> dict[str, str]:
         """See `ModelConfig`."""

@@ -10,7 +10,8 @@ from coface import ops
 from coface.complexes import Batch, Domain, Signal
 from coface.nn import checks
 from coface.nn.layers import Linear, WarmUp
-from coface.tasks import LEVELS, Level
+from coface.tasks import LEVELS, Blanks, Level
+from coface.tasks.task import rank_at
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,9 +25,10 @@ class Problem:
     cell_features : tuple of int
         Input columns per cell, for each rank from 2 up.
     level : {"node", "edge", "row", "flow", "link", "cell", "graph", "hyperedge", "hyperlink"}
-        What has a label. A row is one line of the table of edges, and a cell is a 2-cell. A flow is
-        an edge's value that changes sign with its direction, and a link is a pair of nodes that
-        need not be an edge. A hyperlink is a set of nodes that need not be a hyperedge.
+        What has a label. A row is one line of the table of edges, and a cell has rank 2 or
+        more. A flow is an edge's value that changes sign with its direction, and a link is a pair
+        of nodes that need not be an edge. A hyperlink is a set of nodes that need not be a
+        hyperedge.
     outputs : int
         The number of classes, or of regression targets.
     regression : bool
@@ -38,6 +40,10 @@ class Problem:
         For rows: it matters which node is the source.
     signals : tuple of Signal
         What the input columns hold.
+    cell_rank : int
+        For the level "cell".
+    blanks : Blanks, optional
+        If known values are among the signals: their scale.
     """
 
     features: int
@@ -50,11 +56,18 @@ class Problem:
     row_features: int = 0
     directed: bool = False
     signals: tuple[Signal, ...] = ()
+    cell_rank: int = 2
+    blanks: Blanks | None = None
 
     def __post_init__(self) -> None:
         checks.at_least(1, features=self.features, outputs=self.outputs, labels=self.labels)
         checks.at_least(0, edge_features=self.edge_features, row_features=self.row_features)
         checks.one_of(LEVELS, level=self.level)
+
+    @property
+    def rank(self) -> int:
+        """The rank of what has a label, if that is a cell."""
+        return rank_at(self.level, self.cell_rank)
 
     @property
     def has_node_classes(self) -> bool:
@@ -91,6 +104,9 @@ class Predictor(nn.Module):
 
     def calibrate(self, targets: NDArray, sizes: NDArray) -> None:
         """Set constants from the training targets and the training graphs' `Complex.sizes`."""
+
+    def adapt(self, batches: Iterator[Batch]) -> None:
+        """To fill in blanks: set constants from an endless run of training batches."""
 
     @property
     def warm_up(self) -> WarmUp | None:

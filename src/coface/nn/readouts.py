@@ -214,20 +214,23 @@ def _selecting_edges(batch: Batch, pairs: NDArray) -> ops.Sparse:
 
 
 class CellReadout(Readout):
-    """Predict for each 2-cell, from its own inputs and the mean embeddings of its parts."""
+    """Predict for each cell, from its own inputs and the mean embeddings of its parts."""
 
     def __init__(self, problem: Problem, width: int, ranks: int) -> None:
         super().__init__()
-        self.hidden = Linear(min(ranks, 3) * width + problem.features_on(2), width, relu=True)
+        self.rank = rank = problem.rank
+        self.hidden = Linear(
+            min(ranks, rank + 1) * width + problem.features_on(rank), width, relu=True
+        )
         self.output = Linear(width, problem.outputs)
 
     def describe(self, states: Sequence[Tensor], batch: Batch) -> list[Tensor]:
         """See `Readout`."""
         blocks = [states[0]]
-        for rank in (1, 2):
+        for rank in range(1, self.rank + 1):
             faces = batch.domain.coboundary(rank, signed=False).averaged
             blocks = [*(ops.shift(x, faces) for x in blocks), *states[rank : rank + 1]]
-        return [self.hidden(*blocks, *batch.on(2))]
+        return [self.hidden(*blocks, *batch.on(self.rank))]
 
 
 class SetReadout(Readout):

@@ -275,6 +275,10 @@ class Product:
         )
         return Sparse(parts[0], parts[1], parts[2], self.shape[1], self.symmetric)
 
+    def to_scipy(self) -> Any:
+        """Multiply the factors out, into a `scipy.sparse.csr_array`."""
+        return self.pairs().to_scipy()
+
     def to_dense(self) -> Tensor:
         """Return the matrix as a float64 tensor."""
         return self.pairs().to_dense()

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coface.columns import column_name
-from coface.complexes import Complex, Hypergraph, from_edges
+from coface.complexes import Complex, Hypergraph, find_edges, from_edges
 from coface.data import Categories, Graphs
+from coface.data.graphs import FLOW
 from coface.data.points import coordinates, usual_coordinates
 from coface.liftings import Lifting
+from coface.reports.arrows import add_arrows, flows_to_draw
 from coface.storage import check_replaceable, replacing
 
 #: Of a larger graph without coordinates, the picture shows this many nodes around the best-linked.
@@ -101,11 +103,28 @@ def _add_hyperedges(axes: Any, hypergraph: Hypergraph, place: NDArray, shown: ND
     members = hypergraph.members.to_scipy()[:, shown]
     drawn = np.flatnonzero(np.diff(members.indptr) >= np.clip(hypergraph.members.counts, 1, 2))
     extent = np.ptp(place[shown], axis=0).max() or 1
+    opacity = min(0.1, 2 / max(1, len(drawn[:MAX_HYPEREDGES])))
     for number, hyperedge in enumerate(drawn[:MAX_HYPEREDGES]):
         nodes, colour = shown[members[[hyperedge]].indices], colormaps["tab10"](number % 10)[:3]
         outline = around(place[nodes], extent * (0.014 + 0.004 * (number % 3)))
-        axes.fill(*outline.T, facecolor=(*colour, 0.1), edgecolor=colour, linewidth=0.8)
+        axes.fill(*outline.T, facecolor=(*colour, opacity), edgecolor=colour, linewidth=0.8)
     return [_share(len(drawn[:MAX_HYPEREDGES]), hypergraph.num_cells[1], "hyperedges")]
+
+
+def _add_nodes(
+    axes: Any, graphs: Graphs, nodes: NDArray, places: NDArray, label: str, fineness: float
+) -> None:
+    """Draw some nodes in the colours of their classes and, if they are few, with their ids."""
+    from matplotlib import colormaps
+
+    classes = graphs.tables["node"].get(column_name(label))
+    shades = classes.codes[nodes] % 20 if isinstance(classes, Categories) else 0 * nodes
+    (x, y), colours = places.T, colormaps["tab20"](shades)
+    axes.scatter(x, y, 60 * fineness**2, colours, linewidths=fineness, edgecolors="white", zorder=3)
+    for place, name in zip(places, graphs.ids(nodes), strict=True) if len(nodes) <= 60 else ():
+        axes.annotate(
+            str(name), place, (5, 5), textcoords="offset points", size=8, parse_math=False
+        )
 
 
 def _share(shown: int, total: int, noun: str) -> str:
@@ -117,7 +136,8 @@ def draw_complex(
 ) -> None:
     """Draw a graph's nodes, coloured by class, and its edges and 2-cells or its hyperedges.
 
-    Nodes with the columns x and y, lon and lat, or pos are all drawn, and at those places.
+    Nodes with the columns x and y, lon and lat, or pos are all drawn, and at those places. A column
+    "flow" of the edges is drawn as arrows, with the three parts of `coface.hodge` beside it.
 
     Parameters
     ----------
@@ -129,7 +149,6 @@ def draw_complex(
         The id of the graph to draw. By default the first.
     label : str
     """
-    from matplotlib import colormaps
     from matplotlib.figure import Figure
 
     path = Path(path)
@@ -143,6 +162,9 @@ def draw_complex(
     domain: Any = graphs.domain.take([number])
     if graphs.hyperedges is not None or rule.gives_hypergraph:
         domain = rule(domain)
+    whole, flows = domain, {}
+    if isinstance(domain, Complex) and FLOW in graphs.tables["edge"]:
+        flows = flows_to_draw(graphs, number, domain if domain.max_rank > 1 else rule(domain))
     first, shown = graphs.complex.offsets[0, number], np.arange(total := domain.num_cells[0])
     place = _coordinates(graphs, first + shown)
     if place is None and isinstance(domain, Hypergraph):
@@ -150,26 +172,29 @@ def draw_complex(
     elif place is None:
         domain, shown, place = _arranged(domain)
 
-    figure = Figure((8, 8), layout="constrained")
-    axes, fineness = figure.subplots(), min(1, (MAX_NODES / len(shown)) ** 0.5)
-    if isinstance(domain, Hypergraph):
-        counts = _add_hyperedges(axes, domain, place, shown)
-    else:
-        is_lifted = domain.max_rank > 1 or graphs.hyperedges is not None
-        counts = _add_cells(axes, domain if is_lifted else rule(domain), place, fineness)
-    classes, shades = graphs.tables["node"].get(column_name(label)), np.zeros(len(shown), int)
-    if isinstance(classes, Categories):
-        shades = classes.codes[first + shown] % 20
-    (x, y), colours = place[shown].T, colormaps["tab20"](shades)
-    axes.scatter(x, y, 60 * fineness**2, colours, linewidths=fineness, edgecolors="white", zorder=3)
-    for node, name in zip(shown, graphs.ids(first + shown), strict=True) if total <= 60 else ():
-        axes.annotate(
-            str(name), place[node], (5, 5), textcoords="offset points", size=8, parse_math=False
+    if isinstance(domain, Complex) and domain.max_rank == 1 and graphs.hyperedges is None:
+        domain = rule(domain)
+    side = 2 if len(flows) > 1 else 1
+    figure = Figure((5 + 3 * side, 5 + 3 * side), layout="constrained")
+    panels = figure.subplots(side, side, squeeze=False).ravel()
+    fineness = min(1, (MAX_NODES / len(shown)) ** 0.5) / (2 if flows else 1)
+    for axes in panels:
+        if isinstance(domain, Hypergraph):
+            counts = _add_hyperedges(axes, domain, place, shown)
+        else:
+            counts = _add_cells(axes, domain, place, fineness)
+        _add_nodes(axes, graphs, first + shown, place[shown], label, fineness)
+        axes.set_aspect("equal")
+        axes.set_axis_off()
+    for axes, (name, flow) in zip(panels, flows.items(), strict=False):
+        own, largest = (
+            flow[find_edges(whole, domain.edges.T)],
+            np.nanmax(np.abs(next(iter(flows.values()))), initial=0) or 1,
         )
+        add_arrows(axes, place[domain.edges], own, largest, fineness)
+        axes.set_title(name)
     title = Path(graphs.name).name + f", graph {names[number]}" * (len(names) > 1)
     counts.insert(0, _share(len(shown), total, "nodes"))
-    axes.set_title(f"{title}\n{', '.join(counts)}", parse_math=False)
-    axes.set_aspect("equal")
-    axes.set_axis_off()
+    figure.suptitle(f"{title}\n{', '.join(counts)}", parse_math=False)
     with replacing(path) as temporary:
         figure.savefig(temporary, dpi=110, metadata={_METADATA[path.suffix.lower()]: _SIGNATURE})

@@ -11,11 +11,12 @@ from coface.data.cache import lifted
 from coface.liftings import Lifting
 from coface.liftings.lifting import MAX_SIZE
 from coface.models import find_entry
+from coface.models.blanks.solver import is_solvable
 from coface.models.config import Situation
 from coface.runs.experiment import DEFAULT_MODEL
 from coface.tasks import Task
 
-MOLECULE_MODEL, HYPERGRAPH_MODEL = "ring", "edgnn"
+MOLECULE_MODEL, HYPERGRAPH_MODEL, FLOW_MODEL = "ring", "edgnn", "hodge"
 #: See `Stopping.loss_weight`.
 LOSS_WEIGHT = 4.0
 #: Rings take the place of triangles only if they have at most so many sides for each edge.
@@ -58,6 +59,8 @@ def default_model(graphs: Graphs, task: Task) -> str:
         return MOLECULE_MODEL
     if graphs.hyperedges is not None:
         return HYPERGRAPH_MODEL
+    if task.level == "flow" and task.fills_blanks and is_solvable(graphs.complex):
+        return FLOW_MODEL
     found = situation_of(graphs, task)
     is_like_cora = found.one_graph and found.wide_features and found.node_classes
     is_beaten = task.name == "graph-classification" or is_like_cora
@@ -70,6 +73,8 @@ def defaults_for(graphs: Graphs, task: Task, model: str, preset: str) -> dict[st
         return {}
     entry, situation = find_entry(model), situation_of(graphs, task)
     settings: dict[str, Any] = {"halve_every": None}
+    if task.fills_blanks:
+        settings["label_inputs"] = True
     if not task.is_regression and preset not in entry.training:
         settings["loss_weight"] = LOSS_WEIGHT
     if task.monitor != task.metrics[0]:

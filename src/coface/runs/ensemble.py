@@ -46,7 +46,7 @@ def values_of(members: Iterable[Member], question: Question) -> NDArray:
     members, blocks = list(members), [question.items]
     if question.coding.task.level == "graph":
         blocks = np.split(blocks[0], range(_GRAPHS_AT_ONCE, len(blocks[0]), _GRAPHS_AT_ONCE))
-    found = [[m.expected(part) for m in members] for part in map(question.about, blocks)]
+    found = [[part.in_turns(m.expected) for m in members] for part in map(question.about, blocks)]
     return np.concatenate(found, axis=1)
 
 
@@ -167,6 +167,6 @@ class Ensemble(Trained):
         return self.lead._embedded(graphs, asked)
 
     def _outputs_to_score(self, graphs: Graphs, scored: Scored) -> Outputs:
-        items = np.flatnonzero(scored.part.items)
-        outputs = self.answer(Question(graphs, self.coding, scored.data, items)).outputs
-        return [(torch.from_numpy(outputs), items)]
+        question = Question(graphs, self.coding, scored.data, np.zeros(0, int))
+        question = question.scoring(scored.part, scored.known)
+        return [(torch.from_numpy(self.answer(question).outputs), question.items)]

@@ -175,8 +175,8 @@ def explanation(
 ) -> Explanation:
     """Do the work of `coface.explain`."""
     graphs, task = run.visible(graphs), run.task
-    item, own, title = item_named(graphs, task.level, ids, graph)
-    data = run.coded(graphs, own_cells(graphs), _asked(graphs, task, own))
+    item, own, title = item_named(graphs, task.level, ids, graph, task.rank)
+    data = run.coded(graphs, own_cells(graphs), _asked(graphs, task, own), hidden=item)
     outputs = run.answer(Question(graphs, run.coding, data, np.array([item]))).outputs
     if data.pairs is not None and task.level == "flow":  # The user's direction counts.
         outputs = task.turned(outputs, sign := np.where(own[:1] < own[1:], 1, -1))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coface.data import Coding, Dataset, Graphs, Part, encode_labels, split_and_code
+from coface.data.items import items_of
 from coface.data.membership import Membership
 from coface.data.splits import part_of, stored_split
 from coface.liftings import Lifting
@@ -32,7 +33,7 @@ def _test_part(
     graphs: Graphs, coding: Coding, rule: Lifting, number: int, folds: int | None = None
 ) -> Scored:
     data, split, _ = split_and_code(graphs, coding.task, rule, number, folds, coding)
-    return Scored(data, split.test, split.train.items)
+    return Scored(data, split.test, data.known_at_test(split))
 
 
 def _links(
@@ -84,7 +85,7 @@ def to_score(
         seen = membership.marks(graphs, task, membership.train, membership.validation)
         part, name = part_of(part.items & ~seen, data.owners), "test"
         if not graphs.splits:
-            known = membership.marks(graphs, task, membership.train)
+            known = seen if task.fills_blanks else membership.marks(graphs, task, membership.train)
         if not part.items.any():
             raise ValueError(f"The run was trained on every label that {graphs.name} has to score.")
     if not part.items.any():
@@ -93,6 +94,22 @@ def to_score(
     if task.is_new(scored)[task.has_label(scored)].all():
         raise ValueError(f"{graphs.name} has none of the classes of training.")
     return Scored(data, part, known, name)
+
+
+def values_to_show(graphs: Graphs, task: Task, experiment: Experiment) -> tuple[NDArray, NDArray]:
+    """Return the items' values as outputs, and mark those that are inputs.
+
+    Those are all that the data has, but for the test part of a stored split of cells.
+    """
+    targets = np.full((len(items_of(graphs, task.level, task.rank).rows), task.outputs), np.nan)
+    if graphs.tables.get(task.unit, {}).keys() & task.labels:
+        targets = task.to_outputs(encode_labels(graphs, task))
+    shown = task.is_labelled(targets)
+    if graphs.splits and graphs.splits[0].unit == task.unit and not experiment.folds:
+        shown &= ~np.isin(
+            np.arange(len(shown)), stored_split(graphs, split_number(graphs, experiment)).test
+        )
+    return targets, shown
 
 
 def labels_to_show(

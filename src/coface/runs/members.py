@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -37,6 +37,8 @@ Table = TypeVar("Table")
 Learner = TypeVar("Learner")
 #: The least probability that a `TableModel` gives a class, before its calibration.
 _DOUBT = 0.003
+#: If known values are inputs, a training row is described without those of its fold.
+_FOLDS = 10
 #: The one kind of member that has known labels as inputs.
 LABEL_TREES = "label trees"
 #: Each kind of `TableModel`: its table, and what learns from that.
@@ -117,13 +119,22 @@ class TableModel(Generic[Table, Learner]):
         """Learn from the items of ``training``, and calibrate on those of ``validation``."""
         task, targets, start = training.coding.task, training.data.targets, time.perf_counter()
         assert targets is not None
-        table = TABLE_MODELS[kind][0].fit(training, rule)
-        x, y = table.rows(training), task.as_values(targets[training.items])
+        if task.fills_blanks:
+            known = training.data.part(training.items).items
+            table = TABLE_MODELS[kind][0].fit(replace(training, shown=known), rule)
+            x = training.joined(
+                table.rows, training.data.hidden_in_turns(training.items, known, _FOLDS)
+            )
+        else:
+            known, table = np.zeros(0), TABLE_MODELS[kind][0].fit(training, rule)
+            x = table.rows(training)
+        y, held_out = task.as_values(targets[training.items]), training.data.part(validation)
         options = {"are_shares": not task.is_regression, "seed": seed}
         if kind == "descriptor kernel":
             options["measurements"] = x.shape[1] - FRAGMENTS
         learner = TABLE_MODELS[kind][1].fit(x, y, **options)
-        outputs = _outputs(task, learner.predict(table.rows(training.about(validation))))
+        validated = training.scoring(held_out, known).in_turns(table.rows)
+        outputs = _outputs(task, learner.predict(validated))
         task = task.calibrated(outputs, targets[validation], None, None)
         return cls(kind, task, time.perf_counter() - start, table, learner)
 

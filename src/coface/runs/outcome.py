@@ -48,9 +48,8 @@ def store(run: Run, graphs: Graphs, data: Dataset, split: Split, history: Histor
         names = METRICS, WEIGHTS, *(() if graphs.has_protocol else (CALIBRATION, DIAGNOSTICS))
         paths = {name: stack.enter_context(replacing(run.folder / name)) for name in names}
         save_weights(paths[WEIGHTS], run.model)
-        tested, validated = (
-            run.outputs(data, part, split.train.items) for part in (split.test, split.validation)
-        )
+        tested = run.outputs(data, split.test, data.known_at_test(split))
+        validated = run.outputs(data, split.validation, split.train.items)
         if not graphs.has_protocol:
             calibrate(run, data, validated, None, paths[CALIBRATION])
             store_diagnostics(run, data, tested, paths[DIAGNOSTICS])
@@ -97,7 +96,9 @@ def scores(
 
     def lead(rows: Any) -> float:
         trivial = data.task.measure(first, constants[rows], targets[rows])
-        return task.measure(first, outputs[rows], targets[rows]) - trivial
+        own = task.measure(first, outputs[rows], targets[rows])
+        # An error goes by its share: a few huge values make the baseline's own size uncertain.
+        return own / trivial - 1 if first in ERRORS and trivial else own - trivial
 
     with np.errstate(over="ignore", invalid="ignore"):
         others: dict[str, Any] = {"test_by_label": task.scores_by_label(outputs, targets)}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, get_args
 
 from coface.complexes import Complex
 from coface.data import Graphs, Layout, infer_task
+from coface.data.blanks import with_blanks
 from coface.data.coding import is_label
 from coface.data.graphs import rank_of
 from coface.data.labels import label_names, task_name
@@ -14,16 +15,17 @@ from coface.data.readers.dispatch import read_like
 from coface.data.selection import with_inputs
 from coface.layout import POINT_LIFTINGS
 from coface.models import ModelEntry, find_entry
-from coface.models.settings import field_names
+from coface.models.settings import field_names, parse_settings
 from coface.nn import checks
 from coface.runs import transfer
 from coface.runs.defaults import MOLECULE_MODEL, default_model, defaults_for, lifting_with_cells
 from coface.runs.experiment import DEFAULT_MODEL, Experiment
 from coface.runs.folders import earlier
-from coface.runs.resuming import kept_options
+from coface.runs.resuming import kept_known_values, kept_options
 from coface.runs.run import Run
 from coface.tasks import AnyTask, Metric
 from coface.training.recipe import check_names
+from coface.training.sampler import Sampler
 
 #: The model that stands for an ensemble: see `coface.search`.
 AUTO = "auto"
@@ -56,13 +58,15 @@ class Options:
     split: int = 0
     folds: int | None = None
     start_from: Run | None = None
+    #: The default of ``label_inputs`` for values, if a folder from an earlier coface fixes it.
+    known_values: bool | None = None
     layout: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":
         """Sort keyword arguments, and refuse a mistyped one before any slow work."""
-        own = set(field_names(cls)) - {"layout", "settings"}
+        own = set(field_names(cls)) - {"known_values", "layout", "settings"}
         named = {key: value for key, value in given.items() if key in own}
         layout = {key: value for key, value in given.items() if key in _LAYOUT}
         settings = {key: value for key, value in given.items() if key not in (*own, *_LAYOUT)}
@@ -77,6 +81,10 @@ class Options:
             if settings.setdefault("monitor", metric) != metric:
                 raise ValueError("Expected either `metric` or `monitor`: both name that score.")
         return cls(**named, layout=layout, settings=settings)
+
+    def continuing(self, out: Path) -> "Options":
+        """Return the options for work in ``out``, which may have begun with other defaults."""
+        return replace(self, known_values=kept_known_values(out))
 
     def read(self, data: Any, out: Path | None) -> Graphs:
         """Read the data, as the run in ``out`` or the run to start from did, wherever that fits."""
@@ -112,6 +120,19 @@ def _usable_molecules(graphs: Graphs, labels: list[str], options: Options) -> Gr
     return graphs
 
 
+def _wants_known_values(options: Options) -> bool | None:
+    """Say whether known values are to be inputs, unless that is for the data to decide."""
+    settings, entry = options.settings, find_entry(options.model or DEFAULT_MODEL)
+    if "label_inputs" in settings:
+        return parse_settings(Sampler, {"label_inputs": settings["label_inputs"]}).label_inputs
+    if options.start_from is not None:
+        return options.start_from.task.fills_blanks
+    if entry.needs_known_values:
+        return True
+    has_hyperedges = settings.get("lifting", entry.config.lifting) == "khop"
+    return False if has_hyperedges or "part_nodes" in settings else options.known_values
+
+
 def select(graphs: Graphs, options: Options, kept: dict[str, Any]) -> tuple[Graphs, AnyTask]:
     """Choose the inputs and the task. This takes its entries out of ``kept``."""
     labels, features, usual = (
@@ -134,6 +155,7 @@ def select(graphs: Graphs, options: Options, kept: dict[str, Any]) -> tuple[Grap
     task = infer_task(
         graphs, options.task or name, labels, None if options.folds else options.split
     )
+    task = with_blanks(graphs, task, _wants_known_values(options), folds=bool(options.folds))
     return graphs.with_columns(lambda u, name: name not in labels or is_label(task, u, name)), task
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,9 +10,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from coface.complexes import Batch
+from coface.complexes import Batch, Complex
 from coface.data import Coding, Dataset, Graphs, Part, Split, split_and_code
 from coface.data.leaks import warn_of_leaks
 from coface.data.partitions import partitioned
@@ -25,6 +27,7 @@ from coface.runs.trained import OWN_FILES
 from coface.tasks import Task
 from coface.training import TrainConfig
 from coface.training.runtime import check_memory, find_device
+from coface.training.seeding import INITIALISATION, seeded_steps
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,6 +86,11 @@ class Prepared:
         # The mask lists the targets by graph number, and so must the sizes.
         sizes = data.complex.sizes[np.sort(split.train.graphs)]
         model.calibrate(data.targets[split.train.items], sizes)
+        if data.task.fills_blanks:
+            epochs = (steps[2].shuffled(split.train) for _ in itertools.count())
+            batches = (steps[2].training_batches(data, part, device) for part in epochs)
+            with seeded_steps(model, experiment.seed, INITIALISATION):
+                model.adapt(itertools.chain.from_iterable(batches))
         taken = 0 if start is None else transfer.take_weights(start, model, task)
         return cls(model, data, split, graphs, experiment, fitted, steps, digest, taken)
 
@@ -91,9 +99,11 @@ class Prepared:
         """What is predicted: see `coface.tasks.Task`."""
         return self.coding.task
 
-    def _part(self, name: str) -> Part:
+    def _part(self, name: str) -> tuple[Part, NDArray]:
+        """Return a part, and the labels that may be inputs beside it."""
         checks.one_of(Split._fields, part=name)
-        return getattr(self.split, name)
+        known = self.data.known_at_test(self.split) if name == "test" else self.split.train.items
+        return getattr(self.split, name), known
 
     def batches(self, part: str = "train") -> Iterator[Batch]:
         """Yield the batches of "train", in a new order each time, "validation" or "test"."""
@@ -101,8 +111,7 @@ class Prepared:
         if part == "train":
             data, split, sampler = self.steps
             return sampler.training_batches(data, sampler.shuffled(split.train), device)
-        known = self.split.train.items
-        return self.experiment.training.batches(self.data, self._part(part), known, device)
+        return self.experiment.training.batches(self.data, *self._part(part), device)
 
     def loss(self, batch: Batch) -> Tensor:
         """Apply the model to a batch, and return the loss that `coface.train` would minimise."""
@@ -113,7 +122,7 @@ class Prepared:
     def score(self, part: str = "validation") -> dict[str, float]:
         """Score the model as it is now on "train", "validation" or "test"."""
         was_training = self.model.training
-        scores = self.as_run(Path()).score(self.data, self._part(part), self.split.train.items)
+        scores = self.as_run(Path()).score(self.data, *self._part(part))
         self.model.train(was_training)
         return scores
 
@@ -155,8 +164,17 @@ def _problem(data: Dataset, coding: Coding, training: TrainConfig) -> Problem:
     problem = data.problem(directed=coding.directed)
     if not training.label_inputs:
         return problem
+    if data.task.fills_blanks:
+        if not isinstance(data.complex, Complex):
+            raise ValueError("Expected another lifting than khop with known values as inputs.")
+        return data.showing_labels(np.zeros(len(data.owners), bool)).problem(
+            directed=coding.directed
+        )
     if not problem.has_node_classes or data.complex.num_graphs > 1:
-        raise ValueError("label_inputs needs node classes in a single graph.")
+        raise ValueError(
+            "label_inputs needs node classes in a single graph, or values on the nodes, edges or "
+            "cells of graphs."
+        )
     return replace(problem, features=problem.features + problem.outputs)
 
 

@@ -21,8 +21,24 @@ def kept_options(out: Path | None) -> tuple[Layout, dict[str, Any]]:
     That is the layout to read the data with, and any other options of `coface.train`.
     """
     others = {} if out is None else dict(earlier(out).get("kept", {}))
+    others.pop("known_values", None)
     layout = Layout(**{key: others.pop(key) for key in vars(Layout()) if key in others})
     return layout, others
+
+
+def kept_known_values(out: Path) -> bool | None:
+    """Say whether known values are inputs, if ``out`` or a folder around it has kept that."""
+    around, inner = [], out
+    while inner.name.startswith(("seed-", "split-")):
+        inner = inner.parent
+        around.append(
+            earlier(inner) or earlier(inner.parent)
+        )  # A comparison has a folder per model.
+    groups = (own for own in around if own.get("kind") in ("seeds", "splits", "comparison"))
+    for own in (earlier(out), *groups):
+        if "known_values" in own.get("kept", {}):
+            return own["kept"]["known_values"]
+    return None
 
 
 def earlier_coding(out: Path, graphs: Graphs, task: Task, digest: str) -> Coding | None:

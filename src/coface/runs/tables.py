@@ -58,7 +58,7 @@ class NeighbourhoodTable:
     @classmethod
     def fit(cls, training: Question, rule: Lifting) -> NeighbourhoodTable:
         """Choose the columns."""
-        data, subtrees = training.data, None
+        data, subtrees = training.coded(rule) if training.shown is not None else training.data, None
         if data.task.level == "graph":
             graphs = data.complex, data.inputs, training.items
             subtrees = Subtrees.fit(*graphs, depth=2, numbered=False, most=512)

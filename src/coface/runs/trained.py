@@ -20,7 +20,7 @@ from coface.data.sides import sides_of
 from coface.liftings import Lifting
 from coface.nn import checks
 from coface.runs.experiment import Experiment
-from coface.runs.held_out import Scored, labels_to_show, split_number, to_score
+from coface.runs.held_out import Scored, labels_to_show, split_number, to_score, values_to_show
 from coface.runs.question import Question, own_cells
 from coface.storage import read_json
 from coface.tasks import AnyTask, Links
@@ -38,6 +38,14 @@ class Estimates(NamedTuple):
 
     outputs: NDArray
     deviations: NDArray | None = None
+    #: Marks the outputs that are the data's own values.
+    are_known: NDArray | None = None
+
+    def keeping(self, known: NDArray) -> "Estimates":
+        """Put known values, with NaN for a blank, in the place of their estimates."""
+        are_known = ~np.isnan(known)
+        deviations = None if self.deviations is None else self.deviations * ~are_known
+        return Estimates(np.where(are_known, known, self.outputs), deviations, are_known)
 
     def take(self, rows: NDArray) -> "Estimates":
         """Return some rows."""
@@ -127,8 +135,8 @@ class Trained:
             are the best-scored among the unlinked nodes near it.
         """
         graphs = self.visible(self.read(data), pairs)
-        asked, (outputs, deviations) = self._answers(graphs, pairs, top)
-        return Predictions.of(graphs, self.task, outputs, asked, deviations=deviations)
+        asked, found = self._answers(graphs, pairs, top)
+        return Predictions.of(graphs, self.task, pairs=asked, **found._asdict())
 
     def embed(self, data: Any, pairs: Any = None, *, top: int = 10) -> NDArray:
         """Return what the model's last layer reads, with a row for each row of `predict`.
@@ -188,17 +196,37 @@ class Trained:
     def _lifting(self, graphs: Graphs) -> Lifting:
         raise NotImplementedError
 
-    def coded(self, graphs: Graphs, rule: Lifting, asked: Any = None) -> Dataset:
-        """Return graphs as the model reads them: see `coface.data.Coding.encode`."""
+    def coded(
+        self, graphs: Graphs, rule: Lifting, asked: Any = None, hidden: int | None = None
+    ) -> Dataset:
+        """Return graphs as the model reads them: see `coface.data.Coding.encode`.
+
+        If known values are inputs, that of the item ``hidden`` is none.
+        """
         coded = self.coding.encode(graphs, rule, None, asked)
         if not self.experiment.training.label_inputs:
             return coded
-        coded.targets, shown = labels_to_show(graphs, coded.task, self.experiment, self.membership)
+        if coded.blanks is None:
+            coded.targets, shown = labels_to_show(
+                graphs, coded.task, self.experiment, self.membership
+            )
+            return coded.showing_labels(shown)
+        values, shown = values_to_show(graphs, coded.task, self.experiment)
+        if not shown.any() and not coded.blanks.of_whole_graphs:
+            warnings.warn(
+                f"{graphs.name} has no known value of {coded.task.labels[0]!r}, and the model has "
+                "learnt to fill in the blanks between some. Its scores do not hold here: train "
+                "with --set label_inputs=false.",
+                stacklevel=2,
+            )
+        shown &= np.arange(len(shown)) != hidden
+        coded.targets = np.where(shown[:, None], values, np.nan)
         return coded.showing_labels(shown)
 
     def _estimates(self, graphs: Graphs, asked: Any) -> Estimates:
         data = self.coded(graphs, own_cells(graphs), asked)
-        return self.answer(Question(graphs, self.coding, data, np.arange(len(data.owners))))
+        found = self.answer(Question(graphs, self.coding, data, np.arange(len(data.owners))))
+        return found if data.blanks is None or data.targets is None else found.keeping(data.targets)
 
     def answer(self, question: Question) -> Estimates:
         """Return the outputs for some items, before any calibration."""

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from coface.data import Coding, Dataset, Graphs, Split, encode_labels
@@ -15,7 +16,7 @@ from coface.nn import Predictor
 from coface.runs.loading import load
 from coface.runs.run import Run
 from coface.storage import digest
-from coface.tasks import AnyTask, Links
+from coface.tasks import AnyTask, Links, Values
 from coface.training.checkpoints import to_arrays
 
 #: The parts of a model that belong to its task.
@@ -66,6 +67,9 @@ def coding_from(start: Run, fitted: Coding) -> Coding:
     coding, task = fitted, fitted.task
     if has_same_outputs(start, task) and not isinstance(task, Links):
         coding = replace(coding, task=start.coding.task)
+        if isinstance(task, Values) and task.blanks is not None:  # They are this data's.
+            scale = {"centre": task.centre, "step": task.step, "blanks": task.blanks}
+            coding = replace(coding, task=msgspec.structs.replace(coding.task, **scale))
     theirs, ours = ({(f.unit, f.name, f.width) for f in c.features} for c in (start.coding, fitted))
     if theirs == ours:
         coding = replace(coding, features=start.coding.features, rows=start.coding.rows)

@@ -122,7 +122,7 @@ class Scene:
         }
         if (x := data.item_inputs) is not None:
             matrices["item_inputs", 0] = take(x, np.array([item])), _donors(x)
-        rank = {"node": 0, "hyperedge": 1, "cell": 2}.get(data.task.level)
+        rank = data.task.rank if data.task.level in ("node", "hyperedge", "cell") else None
         place = 0 if rank is None else int(np.searchsorted(rows[rank], item))
         inner, own = _on_nodes(complex.without(1, is_outside), is_kept), is_kept.cumsum()[own] - 1
         return cls(
@@ -133,8 +133,10 @@ class Scene:
     def own_edges(self) -> NDArray:
         """The edges without which the item would not exist."""
         if self.data.task.level == "cell":
-            ptr, index, _ = self.complex.faces[1]
-            return index[ptr[self.item] : ptr[self.item + 1]]
+            cells = np.array([self.item])
+            for rank in range(self.data.task.rank, 1, -1):
+                cells = np.unique(self.complex.coboundary(rank).take(cells).index).astype(int)
+            return cells
         if self.data.task.level == "hyperedge":
             return np.array([self.item])
         is_edge = self.data.pairs is not None and self.data.task.level != "link"
@@ -158,8 +160,9 @@ class Scene:
                 matrices["inputs", 0],
             )
             x[ends, 0] = np.log1p(np.expm1(x[ends, 0]).round() - 1)
-        is_cell = self.data.task.level == "cell"
-        return complex, matrices, self.item - (int(gone[2][: self.item].sum()) if is_cell else 0)
+        task = self.data.task
+        moved = int(gone[task.rank][: self.item].sum()) if task.level == "cell" else 0
+        return complex, matrices, self.item - moved
 
     def copies(self, omissions: Sequence[Omission]) -> tuple[Dataset, NDArray]:
         """Return a data set with a graph for each omission, and the item in each."""
@@ -179,7 +182,7 @@ class Scene:
             sets=sets,
             targets=None,
         )
-        rank = {"node": 0, "cell": 2}.get(data.task.level)
+        rank = data.task.rank if data.task.level in ("node", "cell") else None
         return copies, np.arange(len(omissions)) if rank is None else starts[rank] + places
 
 

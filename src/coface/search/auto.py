@@ -157,7 +157,7 @@ def train_auto(source: Graphs, options: Options, out: Path, means: Means) -> Ens
     question = Question(graphs, coding, data, np.zeros(0, int))
     survey = Survey.of(question, split, _lifting(question, options))
     has_folds, candidates = _needs_folds(survey, question, split), portfolio(survey)
-    refuse_unknown(options.settings, candidates)
+    refuse_unknown(options.settings, candidates, of_values=task.is_regression)
     entrants = Entrants(source, options, question, split, survey.lifting, has_folds, out)
     seconds = {candidate.name: entrants.seconds(candidate) for candidate in candidates}
     description = _description(graphs, options, question, means) | {"lifting": survey.lifting}

@@ -54,10 +54,12 @@ def settings_of(model: str) -> set[str]:
     return {*entry.config.names(entry.fixed), *field_names(TrainConfig), "params"}
 
 
-def refuse_unknown(settings: Mapping[str, Any], candidates: Iterable[Candidate]) -> None:
+def refuse_unknown(
+    settings: Mapping[str, Any], candidates: Iterable[Candidate], *, of_values: bool
+) -> None:
     """Refuse a setting that no network among the candidates has."""
     models = {candidate.model for candidate in candidates} - TABLE_MODELS.keys()
-    known = set().union(*map(settings_of, models)) - {"label_inputs"}
+    known = set().union(*map(settings_of, models)) - (set() if of_values else {"label_inputs"})
     if unknown := settings.keys() - known:
         raise ValueError(f"Unknown setting {min(unknown)!r}. auto has: {', '.join(sorted(known))}.")
 

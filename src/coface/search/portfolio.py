@@ -184,9 +184,28 @@ def _for_many_graphs(survey: Survey) -> Iterator[Candidate]:
     yield from _rings(survey, (), width=64 if survey.labels >= _LABELS_FOR_WIDTH else 32, **usual)
 
 
+def _solvers(survey: Survey) -> Iterator[Candidate]:
+    has_cells = survey.lifting is not None and survey.problem.level in ("edge", "cell")
+    size = sum(survey.cells[: 2 + has_cells]) * survey.problem.outputs
+    steps = 1 if survey.situation.one_graph else survey.graphs / 4
+    solve = 2e-3 * steps + 1e-6 * size * (1 + (size / survey.graphs) ** 0.25 / 2)
+    # Its search takes as long as some tens of epochs.
+    plain = {"rounds": 0, "epochs": 10 if survey.situation.one_graph else 1, "learning_rate": 0.05}
+    yield Candidate("least-squares", "hodge", 15 * solve, plain, has_cells)
+    yield Candidate("hodge", "hodge", 8 * solve, {}, has_cells, copies=3)
+
+
 def portfolio(survey: Survey) -> list[Candidate]:
     """Return the candidates. Each comes after those that it waits for."""
     if survey.of_molecules:
         return list(_for_molecules(survey))
     networks = _for_one_graph if survey.situation.one_graph else _for_many_graphs
-    return [*_tables(survey), *_kernels(survey), *networks(survey)]
+    others = [*_tables(survey), *_kernels(survey), *networks(survey)]
+    if not survey.is_solvable:
+        return others
+    if survey.problem.level == "flow":
+        if survey.situation.one_graph:  # Its few labels teach no other network to conserve a flow.
+            return list(_solvers(survey))
+        # One scout tells whether the laws miss something.
+        others = [c if c.name == "sage" else replace(c, after=c.after or ("sage",)) for c in others]
+    return [*_solvers(survey), *others]

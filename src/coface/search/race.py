@@ -213,8 +213,9 @@ class Race:
     def _note(self, name: str, copy: int) -> None:
         folder = member_folder(self.entrants.folder, name, copy)
         if (folder / WEIGHTS).exists() and copy == len(self.members.get(name, ())):
-            member, part = load_member(folder, self.device), self.entrants.split_of(copy).validation
-            values = member.expected(self.entrants.question.about(np.flatnonzero(part.items)))
+            member, split = load_member(folder, self.device), self.entrants.split_of(copy)
+            question = self.entrants.question.scoring(split.validation, split.train.items)
+            values = question.in_turns(member.expected)
             self.members.setdefault(name, []).append(member)
             self.values.setdefault(name, []).append(values)
 

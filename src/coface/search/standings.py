@@ -65,12 +65,13 @@ def conclude(race: Race, finalists: Sequence[Candidate], epochs: int | None) -> 
     outcome.calibrate(ensemble, data, validated, deviations, folder / CALIBRATION)
 
     test_items = np.flatnonzero(split.test.items)
-    alone = dict(zip(members, values_of(members.values(), question.about(test_items)), strict=True))
+    test = question.scoring(split.test, data.known_at_test(split))
+    alone = dict(zip(members, values_of(members.values(), test), strict=True))
     tested = as_outputs(task, blend(np.stack([alone[name] for name in names]))[0], test_items)
     outcome.store_diagnostics(ensemble, data, tested, folder / DIAGNOSTICS)
     metrics = outcome.scores(ensemble, data, split, validated, tested) | {"model": AUTO}
     metrics |= outcome.costs_of_several(ensemble.networks or [ensemble.lead])
-    if any(finalist.model == LABEL_TREES for finalist in finalists):
+    if task.fills_blanks or any(finalist.model == LABEL_TREES for finalist in finalists):
         metrics["label_inputs"] = True
     metrics["members"] = _leaderboard(race, ensemble, alone, next(iter(metrics["test"])))
     extras = {

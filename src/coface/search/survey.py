@@ -9,6 +9,7 @@ import numpy as np
 from coface import ops
 from coface.data import Dataset, Split
 from coface.liftings import Lifting
+from coface.models.blanks.solver import is_solvable
 from coface.models.config import Situation
 from coface.nn import Problem
 from coface.runs.defaults import situation_of
@@ -53,6 +54,8 @@ class Survey:
     entries : float
         The inputs that a node has on average, without the zeros of sparse ones.
     homophily : float, optional
+    is_solvable : bool
+        The task is to fill in blanks, and least squares can do that in good time.
     """
 
     problem: Problem
@@ -67,6 +70,7 @@ class Survey:
     held_out: int
     entries: float
     homophily: float | None
+    is_solvable: bool = False
 
     @classmethod
     def of(cls, question: Question, split: Split, lifting: Lifting | None) -> Survey:
@@ -91,6 +95,7 @@ class Survey:
             held_out=int(split.validation.items.sum()),
             entries=x.mean_count if isinstance(x, ops.Sparse) else x.shape[1],
             homophily=_homophily(data, split),
+            is_solvable=data.task.fills_blanks and is_solvable(data.complex),
         )
 
     @property
@@ -101,7 +106,7 @@ class Survey:
     @property
     def labels_may_spread(self) -> bool:
         """Whether the known labels of other nodes may tell more than a node's inputs do."""
-        if self.problem.level != "node" or not self.situation.one_graph:
+        if self.problem.level != "node" or not self.situation.one_graph or self.problem.blanks:
             return False
         are_alike = self.homophily is None or self.homophily > _CLEARLY_ALIKE
         return self.is_featureless or (are_alike and not self.situation.wide_features)

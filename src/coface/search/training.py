@@ -114,7 +114,7 @@ def train(
         raise ValueError("Expected no scheduler for one network: it serves auto, compare and tune.")
 
     def with_seed(seed: int, folder: Path) -> Trained:
-        seeded = replace(options, seed=seed)
+        seeded = replace(options.continuing(folder), seed=seed)
         if is_ensemble:
             return train_auto(graphs, seeded, folder, means)
         deadline = time.time() + (time_limit or math.inf)

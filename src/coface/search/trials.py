@@ -119,5 +119,5 @@ def run_trial(
         return
     assert history.best is not None
     best, curve = history.epochs[history.best], _turned(history)
-    cost = curve[history.best] + 1e-6 * best.validation_loss
+    cost = (best.score if history.monitor in ERRORS else -best.score) + 1e-6 * best.validation_loss
     replace(trial, state="complete", score=best.score, cost=cost, curve=curve).write(folder)

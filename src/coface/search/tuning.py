@@ -142,7 +142,8 @@ def tune(
         raise ValueError(
             "Expected one model to tune, such as ring. auto has no settings to search."
         )
-    out, chosen = Path(out), Options.of(options | {"model": model})
+    out = Path(out)
+    chosen = Options.of(options | {"model": model}).continuing(out / TRIALS)
     graphs = chosen.read(data, None)
 
     def planned(settings: dict[str, Any]) -> Plan:

@@ -96,8 +96,15 @@ def _from_2_to_3(old: Stored) -> Stored:
     return old | {"experiment": experiment, "coding": coding, "kept": old.get("kept", {}) | kept}
 
 
+def _from_3_to_4(old: Stored) -> Stored:
+    # Known values were never inputs.
+    if old.get("kind") not in ("run", "ensemble", "seeds", "splits", "comparison", "tuning"):
+        return old
+    return old | {"kept": old.get("kept", {}) | {"known_values": False}}
+
+
 #: The step from format 1, from format 2, and so on.
-_STEPS: tuple[Callable[[Stored], Stored], ...] = (_from_1_to_2, _from_2_to_3)
+_STEPS: tuple[Callable[[Stored], Stored], ...] = (_from_1_to_2, _from_2_to_3, _from_3_to_4)
 #: The version of every file that coface writes.
 FORMAT = len(_STEPS) + 1
 

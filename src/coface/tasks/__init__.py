@@ -1,5 +1,6 @@
 """What to predict. Each kind of target is one `Task`, and nothing else asks which it is."""
 
+from coface.tasks.blanks import Blanks
 from coface.tasks.classes import Classes
 from coface.tasks.flows import Flows
 from coface.tasks.labels import Labels
@@ -15,6 +16,7 @@ __all__ = [
     "PAIR_LEVELS",
     "SET_LEVELS",
     "AnyTask",
+    "Blanks",
     "Classes",
     "Flows",
     "Labels",

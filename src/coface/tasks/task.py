@@ -13,8 +13,8 @@ from torch import Tensor
 from coface.columns import Column
 
 #: What has a label. A row is one line of the table of edges, of which an edge may have many. A
-#: flow changes sign with its edge's direction, a link need not be an edge, and a cell is a 2-cell.
-#: A hyperlink is a set of nodes that need not be a hyperedge.
+#: flow changes sign with its edge's direction, a link need not be an edge, and a cell has rank 2
+#: or more. A hyperlink is a set of nodes that need not be a hyperedge.
 Level = Literal["node", "edge", "row", "flow", "link", "cell", "graph", "hyperedge", "hyperlink"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 #: The levels whose items are pairs of nodes, and those whose items are sets of any size.
@@ -27,6 +27,11 @@ Metric = Literal[
 Locate = Callable[[str, int, Any], str]
 
 
+def rank_at(level: Level, cell_rank: int) -> int:
+    """Return the rank of a level's items, if they are cells."""
+    return {"node": 0, "cell": cell_rank}.get(level, 1)
+
+
 class Task(msgspec.Struct, frozen=True, kw_only=True, tag=True):
     """A kind of target. An item is one node, pair, cell or graph, and has one row of outputs.
 
@@ -37,6 +42,8 @@ class Task(msgspec.Struct, frozen=True, kw_only=True, tag=True):
         The columns that hold the labels.
     no_label : str, optional
         The value that stands for a missing label.
+    cell_rank : int
+        For the level "cell".
     """
 
     #: The second half of `name`.
@@ -51,12 +58,25 @@ class Task(msgspec.Struct, frozen=True, kw_only=True, tag=True):
     level: Level
     labels: list[str]
     no_label: str | None = None
+    cell_rank: int = 2
+
+    @property
+    def rank(self) -> int:
+        """The rank of the items, if they are cells."""
+        return rank_at(self.level, self.cell_rank)
+
+    @property
+    def fills_blanks(self) -> bool:
+        """Whether the known labels are inputs, from which the others are predicted."""
+        return False
 
     @property
     def unit(self) -> str:
         """The table that holds the labels."""
         if self.level in PAIR_LEVELS:
             return "edge"
+        if self.level == "cell" and self.cell_rank > 2:
+            return f"{self.cell_rank}-cell"
         return "hyperedge" if self.level in SET_LEVELS else self.level
 
     @property

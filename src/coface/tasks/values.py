@@ -19,6 +19,7 @@ from coface.columns import (
     without_value,
 )
 from coface.tasks import calibration, diagnostics, measures
+from coface.tasks.blanks import Blanks
 from coface.tasks.task import Locate, Loss, Metric, Task
 
 #: The square of a larger error would overflow.
@@ -64,6 +65,8 @@ class Values(Task, frozen=True, kw_only=True):
     radius : list of float, optional
         Half the width of each prediction interval: in outputs, or in an ensemble's deviations. It
         is None for a label that validation data did not have.
+    blanks : Blanks, optional
+        If the known values are inputs.
     """
 
     kind: ClassVar[str] = "regression"
@@ -76,6 +79,12 @@ class Values(Task, frozen=True, kw_only=True):
     step: list[float] | None = None
     whole_items: bool = False
     radius: list[float | None] | None = None
+    blanks: Blanks | None = None
+
+    @property
+    def fills_blanks(self) -> bool:
+        """See `Task`."""
+        return self.blanks is not None
 
     @property
     def outputs(self) -> int:
@@ -119,6 +128,15 @@ class Values(Task, frozen=True, kw_only=True):
         return np.all(given, axis=1) if self.whole_items else np.any(given, axis=1)
 
     def fitted_to(self, training: NDArray) -> Self:
+        """See `Task`."""
+        task = self._scaled(training)
+        if task.blanks is None:
+            return task
+        outputs = task.to_outputs(training)
+        blanks = task.blanks.fitted_to(outputs, task.constant(outputs))
+        return msgspec.structs.replace(task, blanks=blanks)
+
+    def _scaled(self, training: NDArray) -> Self:
         """Return the task with a `centre` and a `step`, if the training values need them."""
         if (is_empty := np.isnan(training).all(0)).any():
             name = self.names[is_empty.argmax()]

@@ -94,7 +94,7 @@ def as_listed(graphs: Graphs, task: Task, values: NDArray) -> tuple[NDArray, NDA
         The nodes, cells or graphs, or the source and the target of each listed pair.
     values : array
     """
-    items = items_of(graphs, task.level)
+    items = items_of(graphs, task.level, task.rank)
     if items.pairs is None:
         return items.listed, values[items.listed]
     rows = items.rows[items.listed]
@@ -128,6 +128,7 @@ class Predictions:
         pairs: Any = None,
         *,
         deviations: NDArray | None = None,
+        are_known: NDArray | None = None,
     ) -> Predictions:
         """Name a model's outputs, and an ensemble's deviations, for each item, pair or set."""
         if not np.isfinite(outputs).all():
@@ -135,7 +136,10 @@ class Predictions:
         items, outputs = as_listed(graphs, target, outputs) if pairs is None else (pairs, outputs)
         if deviations is not None and pairs is None:
             deviations = np.abs(as_listed(graphs, target, deviations)[1])
-        values = target.columns(target.adjusted(outputs)) | target.bounds(outputs, deviations)
+        widths = deviations
+        if are_known is not None and deviations is None:  # A known value needs no interval.
+            widths = np.abs(as_listed(graphs, target, 1.0 - are_known)[1])
+        values = target.columns(target.adjusted(outputs)) | target.bounds(outputs, widths)
         values |= {} if deviations is None else target.uncertainty(deviations)
         if (molecules := graphs.molecules) is not None and target.unit == "graph":
             ids = {} if molecules.names is None else {"id": molecules.names}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 
@@ -13,6 +14,22 @@ from coface.ops.draws import current_generator
 
 #: With label inputs, the share of the training labels that a training epoch shows.
 _SHOWN = 0.7
+#: To learn the filling of blanks, an epoch hides this share of the known values.
+_HIDDEN = 0.2
+
+
+def _hidden(data: Dataset, part: Part) -> NDArray:
+    """Draw the known values that an epoch asks about: one at least in each graph."""
+    assert data.blanks is not None
+    draws = torch.rand(len(part.items), generator=current_generator()).numpy()
+    shares = np.full(data.complex.num_graphs, _HIDDEN)
+    if data.blanks.of_whole_graphs:
+        # Complete graphs do not tell how much new ones will lack. Half of them lose everything.
+        shares = 2 * torch.rand(len(shares), generator=current_generator()).numpy()
+    hidden, known = part.items & (draws < shares[data.owners]), np.flatnonzero(part.items)
+    known = known[draws[known].argsort()]
+    hidden[known[np.unique(data.owners[known], return_index=True)[1]]] = True
+    return hidden
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,8 +45,9 @@ class Sampler:
     part_nodes : int, optional
         For node labels in a single graph: train on parts of at most this many nodes, one per step.
     label_inputs : bool
-        For node classes in a single graph: give the model the training labels as inputs. Such
-        scores are not comparable with those from features alone, and are marked.
+        Give the model known labels as inputs: node classes in a single graph, or values on any
+        rank. That is the default for flows, and for values with blanks among them. Such scores are
+        not comparable with those from features alone, and are marked.
     """
 
     batch_size: int = 16
@@ -47,11 +65,20 @@ class Sampler:
         return data.groups(graphs, self.batch_size, self.batch_cells)
 
     def batches(
-        self, data: Dataset, part: Part, known: NDArray, device: torch.device
+        self,
+        data: Dataset,
+        part: Part,
+        known: NDArray,
+        device: torch.device,
+        turns: int | None = None,
     ) -> Iterator[Batch]:
-        """Yield the batches of a part, in order. ``known`` marks the labels that may be inputs."""
-        data = data.showing_labels(known) if self.label_inputs else data
-        return data.batches(part, self.batch_size, self.batch_cells, device)
+        """Yield the batches of a part, in order. ``known`` marks the labels that may be inputs.
+
+        To score the filling of blanks, there may be several `coface.data.Dataset.turns`.
+        """
+        for shown, asked in data.turns(part, known, turns):
+            showing = data.showing_labels(shown) if self.label_inputs else data
+            yield from showing.batches(asked, self.batch_size, self.batch_cells, device)
 
     def shuffled(self, part: Part) -> Part:
         """Return the part with its graphs in a new order."""
@@ -61,10 +88,12 @@ class Sampler:
     def training_batches(self, data: Dataset, part: Part, device: torch.device) -> Iterator[Batch]:
         """Yield an epoch's batches. The loss asks only about labels that the model cannot see."""
         shown = asked = part.items
-        if self.label_inputs:
+        if data.blanks is not None:
+            asked = _hidden(data, part)
+        elif self.label_inputs:
             generator = current_generator()
             shown = asked & (torch.rand(len(asked), generator=generator) < _SHOWN).numpy()
             always_hidden = torch.randint(int(asked.sum()), (), generator=generator)
             shown[asked.nonzero()[0][always_hidden]] = False
             asked = asked & ~shown
-        return self.batches(data, Part(part.graphs, asked), shown, device)
+        return self.batches(data, Part(part.graphs, asked), shown, device, turns=1)

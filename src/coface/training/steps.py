@@ -8,6 +8,9 @@ from coface.training.learner import Learner
 from coface.training.scoring import Outputs, outputs_on
 from coface.training.settings import TrainConfig
 
+#: Each epoch pays for the turns in which known values are hidden, so it gets only so many.
+_VALIDATION_TURNS = 4
+
 
 class Steps:
     """Feeds a learner for `coface.training.fit`, on any device and with any model."""
@@ -34,7 +37,10 @@ class Steps:
         """Return the outputs of the learner's candidate on the validation part."""
         if not self._validation:
             known, device = self.split.train.items, self.learner.device
-            self._validation += self.config.batches(self.data, self.split.validation, known, device)
+            part, turns = self.split.validation, 1
+            if not known[self.data.items(part.graphs)].any():  # Only its own labels can be shown.
+                turns = _VALIDATION_TURNS
+            self._validation += self.config.batches(self.data, part, known, device, turns)
         return outputs_on(self.learner.candidate(), self._validation)
 
     def close(self) -> None:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -206,8 +207,24 @@ def align_graph_ids(*given: Sheet | None) -> None:
         respell_float_ids([(sheet, "graph") for sheet in sheets])
 
 
+def _for_each_snapshot(nodes: Sheet, edges: Sheet) -> Sheet:
+    """Repeat one table of nodes for each graph, if the edges of all join the same nodes."""
+    graphs = pc.unique(edges.keys["graph"])
+    ids = pc.unique(stacked([edges.keys[role] for role in ENDS]))
+    if len(pc.unique(stacked([_full_ids(edges, role) for role in ENDS]))) < len(graphs) * len(ids):
+        return nodes
+    graph, rows = np.divmod(np.arange(len(graphs) * len(nodes.keys["id"])), len(nodes.keys["id"]))
+    columns, keys = (
+        {k: v.take(rows) for k, v in own.items()} for own in (nodes.columns, nodes.keys)
+    )
+    keys["graph"] = pa.chunked_array([graphs.take(graph)])
+    return replace(nodes, columns=columns, keys=keys, unnamed=[x.take(rows) for x in nodes.unnamed])
+
+
 def join(edges: Sheet, nodes: Sheet | None, graphs: Sheet | None, label: str) -> Graphs:
     """Resolve the ids in tables whose keys are set aside, and type their other columns."""
+    if nodes is not None and "graph" in edges.keys.keys() - nodes.keys.keys():
+        nodes = _for_each_snapshot(nodes, edges)
     align_graph_ids(edges, nodes, graphs)
     owner_ids, ids, edge_index = numbered(edges, ENDS, nodes)
     _check_first_rows(edges, nodes, ids, edge_index)

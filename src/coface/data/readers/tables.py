@@ -106,7 +106,8 @@ def _keyed(
             f"{list(sheet.columns)[:12]}. Name the column of ids with --{role}-column."
         )
     sheet.take_key(role, found)
-    if role != "graph":
+    # One table of nodes may serve all snapshots.
+    if role != "graph" and first_of(graph_headers(request), list(sheet.columns)):
         _take_graph(sheet, request)
     return sheet
 

@@ -123,10 +123,19 @@ class Neighbourhoods:
         return [x @ torch.tensor(weight) for x in batch.on(rank)]
 
     def _of_cells(self, batch: Batch, x: Tensor, problem: Problem) -> list[Tensor]:
-        edges, cells = (batch.domain.coboundary(rank, signed=False) for rank in (1, 2))
-        means = ops.shift(ops.shift(x, edges.averaged), cells.averaged)
-        peaks = (ops.neighbour_max(ops.neighbour_max(y, edges), cells) for y in (x, -x))
-        return [means, *peaks, x.new_tensor(cells.counts[:, None]), *self._own(batch, 2, problem)]
+        means, peaks = x, [x, -x]
+        for rank in range(1, problem.rank + 1):
+            faces = batch.domain.coboundary(rank, signed=False)
+            means, peaks = (
+                ops.shift(means, faces.averaged),
+                [ops.neighbour_max(y, faces) for y in peaks],
+            )
+        return [
+            means,
+            *peaks,
+            x.new_tensor(faces.counts[:, None]),
+            *self._own(batch, rank, problem),
+        ]
 
     def _of_sets(self, batch: Batch, sets: ops.Sparse, hops: list[Tensor]) -> list[Tensor]:
         columns, x = self.projection.shape[1], torch.cat(hops[:2], 1)

@@ -1,0 +1,1 @@
+"""Models that fill in blanks by least squares, with weights from a small network."""
