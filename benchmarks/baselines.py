@@ -36,8 +36,6 @@ MODELS = {
     "unignn2": ("hypergraph/unignn2", "n_layers"),
 }
 ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**34)}
-#: No validation falls into so few epochs on many graphs. The first is not counted.
-EPOCHS = 4
 #: Runs in TopoBench's own Python, and prints what its own timer took of each run.
 THEIRS = """
 import json, runpy
@@ -85,10 +83,10 @@ def topobench(given: argparse.Namespace, settings: dict[str, Any], *flags: str) 
 
 
 def epoch(given: argparse.Namespace, model: str) -> dict[str, Any]:
-    """Return both sides' median epoch and parameter count."""
-    short = {"trainer.max_epochs": EPOCHS, "test": False}
+    """Return both sides' median epoch, without the first, and parameter count."""
+    short = {"trainer.max_epochs": given.epochs, "test": False}
     (theirs,) = topobench(given, overrides(model, given.data) | short)
-    options = protocol(model, given.data) | {"epochs": EPOCHS, "threads": 1, "device": "cpu"}
+    options = protocol(model, given.data) | {"epochs": given.epochs, "threads": 1, "device": "cpu"}
     with tempfile.TemporaryDirectory() as out, warnings.catch_warnings(action="ignore"):
         run = coface.train(paper_data(given.data), out, model, preset="published", **options)
         ours = run.metrics
@@ -129,6 +127,7 @@ if __name__ == "__main__":
     arguments.add_argument("--topobench", type=Path, required=True, help="a checkout of TopoBench")
     arguments.add_argument("--python", type=Path, required=True, help="the Python that it runs in")
     arguments.add_argument("--data", default="PROTEINS", choices=["MUTAG", "PROTEINS", "NCI1"])
+    arguments.add_argument("--epochs", type=int, default=12)
     arguments.add_argument("--cell", action="store_true", help="time whole cells, not epochs")
     arguments.add_argument("models", nargs="*", default=list(MODELS))
     given, file = arguments.parse_args(), RESULTS / "baselines.json"

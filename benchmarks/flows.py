@@ -159,7 +159,7 @@ def measure(name: str, share: float, seed: int, file: Path, **options: Any) -> N
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--seeds", type=int, nargs="+", default=range(100, 105))
+    arguments.add_argument("--seeds", type=int, nargs="+", default=range(100, 104))
     given = arguments.parse_args()
     given.out.mkdir(parents=True, exist_ok=True)
     runs = itertools.product(given.seeds, CASES, BLANKS)

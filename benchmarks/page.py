@@ -213,6 +213,39 @@ def _auto() -> Rows:
         )
 
 
+@table
+def _flows() -> Rows:
+    runs = _load("flows")
+    shares = sorted({run["blank"] for run in runs})
+    yield "Baseline / ours / reported", *(f"{share:.0%} blank" for share in shares)
+    for case in dict.fromkeys(run["case"] for run in runs):
+        cells = []
+        for share in shares:
+            own = [run for run in runs if (run["case"], run["blank"]) == (case, share)]
+            means = (np.mean([run[k] for run in own]) for k in ("baseline", "coface", "reported"))
+            cells.append(" / ".join(f"{mean:.2g}" for mean in means))
+        yield case, *cells
+
+
+@table
+def _baselines() -> Rows:
+    yield "Model and data", "TopoBench, seconds", "coface, seconds", "Faster by"
+    rows, gains = _load("baselines")["epoch"], []
+    for name, found in rows.items():
+        gains.append(found["TopoBench"] / found["coface"])
+        yield name, f"{found['TopoBench']:.3g}", f"{found['coface']:.3g}", f"{gains[-1]:.1f}x"
+    yield "Geometric mean", "", "", f"{np.exp(np.log(gains).mean()):.1f}x"
+
+
+@table
+def _baseline_cells() -> Rows:
+    yield "Model and data", "TopoBench, seconds (epochs)", "coface, seconds (epochs)", "Faster by"
+    for name, found in _load("baselines")["cell"].items():
+        seconds = found["TopoBench"], found["coface"]
+        sides = (f"{s:.0f} ({n:,})" for s, n in zip(seconds, found["epochs"], strict=True))
+        yield name, *sides, f"{seconds[0] / seconds[1]:.1f}x"
+
+
 def _pairs(kind: str) -> Iterator[tuple[str, Any]]:
     """Yield the name and the heavy and light rows of each timing of one kind."""
     rows = [row for row in _load("speed")["rows"] if row["what"].startswith(kind)]

@@ -189,6 +189,22 @@ def test_snapshots_as_graphs(blank):
     assert (run.metrics["test"]["mse"] > 0.05 * flow.var()) == (blank == 0)
 
 
+def test_snapshots_with_the_same_meters_hold_an_edge_out_of_all():
+    is_metered = np.arange(EDGES) % 3 > 0
+    parts = [pipes(seed, 0)[0]["edges"].assign(graph=seed) for seed in range(8)]
+    edges = pd.concat(
+        [own.assign(flow=own.flow.where(is_metered)) for own in parts], ignore_index=True
+    )
+    prepared = coface.prepare({"edges": edges}, "gcn", label="flow")
+    for split in (prepared.split, prepared.data.refolded(prepared.split, 1)):
+        for part in split:
+            by_snapshot = part.items.reshape(8, EDGES)
+            assert (by_snapshot == by_snapshot[0]).all()
+    whole = pd.DataFrame({"graph": range(8), "split": 6 * ["train"] + ["val", "test"]})
+    with pytest.warns(UserWarning, match="remove its split"):
+        coface.prepare({"edges": edges, "graphs": whole}, "gcn", label="flow")
+
+
 def test_snapshots_as_rows_share_one_table_of_nodes():
     data, _ = pipes()
     edges = pd.concat(data["edges"].assign(hour=n, flow=data["edges"].flow * n) for n in (1, 2))

@@ -14,7 +14,7 @@ from coface.data.features import Feature, fit_features
 from coface.data.graphs import Graphs
 from coface.data.hyperlinks import hold_out_hyperedges
 from coface.data.inputs import encode_features, encode_rows, extended
-from coface.data.items import items_of
+from coface.data.items import items_of, places_of
 from coface.data.links import hold_out_links
 from coface.data.listing import listing_of
 from coface.data.splits import Split, split_items
@@ -119,4 +119,6 @@ def split_and_code(
     if coding is None:
         task = task if graphs.has_protocol else task.fitted_to(targets[parts.train.items])
         coding = Coding.fit(graphs, task, parts.train.graphs)
-    return coding.encode(graphs, rule, targets, asked), parts, coding
+    data = coding.encode(graphs, rule, targets, asked)
+    data.places = places_of(graphs, task.rank) if task.splits_by_place else None
+    return data, parts, coding

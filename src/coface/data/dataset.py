@@ -45,6 +45,8 @@ class Dataset:
         For edges, rows, flows and links, graph by graph.
     sets : Hypergraph, optional
         For hyperedges and hyperlinks: one hyperedge for each item, on the same nodes.
+    places : integer array, shape (items,), optional
+        If the split goes by them: see `coface.data.items.places_of`.
     """
 
     complex: Any
@@ -56,6 +58,7 @@ class Dataset:
     pairs: NDArray | None = None
     sets: Hypergraph | None = None
     item_inputs: Matrix | None = None
+    places: NDArray | None = None
     _moved: dict[torch.device, Any] = field(default_factory=dict, init=False)
 
     @property
@@ -149,6 +152,8 @@ class Dataset:
 
     def units(self, split: Split) -> NDArray:
         """Return a number for each item, which those share that a split keeps together."""
+        if self.places is not None:
+            return self.places
         if not np.isin(split.test.graphs, split.train.graphs).any() and len(split.test.graphs) > 1:
             return self.owners
         if self.sets is not None:

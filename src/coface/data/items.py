@@ -48,6 +48,18 @@ def items_of(graphs: Graphs, level: Level, rank: int = 2) -> Items:
     return Items(rows, graphs.owners(unit), rows if order is None else order)
 
 
+def places_of(graphs: Graphs, rank: int) -> NDArray:
+    """Return a number for each cell of a rank, which cells with the same ids in other graphs share."""
+    names, keys = np.unique(
+        graphs.ids(np.arange(graphs.count("node"))).astype(str), return_inverse=True
+    )
+    # Sums of these whole numbers are exact, and so ignore the order of the nodes.
+    keys = np.random.default_rng(0).integers(2**44, size=len(names)).astype(np.float64)[keys]
+    for above in range(1, rank + 1):
+        keys = graphs.complex.coboundary(above).magnitudes(keys)
+    return np.unique(keys, return_inverse=True)[1]
+
+
 def pair_keys(pairs: NDArray) -> NDArray:
     """Return one number for each pair of nodes, ``[2, count]``, whichever way it runs."""
     low, high = np.sort(pairs, 0).astype(np.int64)

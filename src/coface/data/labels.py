@@ -101,7 +101,7 @@ def infer_task(
     else:
         found = _of_classes(
             graphs,
-            unit if level == "flow" else level,
+            "edge" if level == "flow" else level,
             labels,
             dict(zip(names, columns, strict=True)),
         )

@@ -68,6 +68,8 @@ def warn_of_leaks(
         return
     items = np.random.default_rng(0).permutation(np.flatnonzero(training))[:_MOST]
     labels = targets[items].reshape(len(items), -1)[:, :_MOST_LABELS]
+    if task.splits_by_place:  # Any column that tells the places apart would seem to give the label.
+        return
     if task.level == "flow":  # As the rows have it.
         labels = task.turned(labels, graphs.directions[graphs.first_rows[items]])
     places = {unit: _rows(graphs, task, unit, items) for unit in graphs.tables}

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from coface.data.graphs import Graphs, StoredSplit
 from coface.data.hyperedges import set_keys
-from coface.data.items import Items, items_of, pair_keys
+from coface.data.items import Items, items_of, pair_keys, places_of
 from coface.data.molecules.splits import HELD_OUT, by_scaffold, numbered, without_repeats
 from coface.tasks import Task
 
@@ -108,7 +108,9 @@ def _seeded(
     """Deal out groups of items that must stay together. Also return each item's group."""
     labelled, unit, groups = task.is_labelled(targets), task.unit, np.arange(len(targets))
     strata = task.strata(targets)
-    if unit != "graph" and len(np.unique(items.owners[labelled])) >= GRAPHS_TO_HOLD_OUT:
+    if task.splits_by_place:
+        groups = places_of(graphs, task.rank)
+    elif unit != "graph" and len(np.unique(items.owners[labelled])) >= GRAPHS_TO_HOLD_OUT:
         unit, groups, strata = "graph", items.owners, np.zeros(len(targets))
     elif task.level == "row":  # A row may be a copy, or the mirror image, of another.
         assert items.pairs is not None

@@ -79,7 +79,7 @@ class Survey:
         nodes, edges, cells = [*data.complex.sizes[split.train.graphs].sum(0).tolist(), 0][:3]
         if question.coding.of_hypergraphs:
             edges = round(edges * data.complex.coboundary(1).mean_count)
-        x = data.inputs[0]
+        x, held_out = data.inputs[0], np.flatnonzero(split.validation.items)
         return cls(
             problem=data.problem(),
             situation=situation_of(question.graphs, data.task),
@@ -92,7 +92,7 @@ class Survey:
             cells=(nodes, edges, cells),
             graphs=len(split.train.graphs),
             labels=int(split.train.items.sum()),
-            held_out=int(split.validation.items.sum()),
+            held_out=len(held_out if data.places is None else np.unique(data.places[held_out])),
             entries=x.mean_count if isinstance(x, ops.Sparse) else x.shape[1],
             homophily=_homophily(data, split),
             is_solvable=data.task.fills_blanks and is_solvable(data.complex),

@@ -21,12 +21,16 @@ class Blanks(msgspec.Struct, frozen=True, kw_only=True):
         The share of blanks in graphs that have both kinds. With 0, a whole part is hidden at once.
     of_whole_graphs : bool
         Training has complete graphs, and also learns to do without any known value.
+    by_place : bool
+        Some cells are blank in every graph, as where snapshots share their meters. A model must not
+        be scored on a cell that it could learn by heart, so a split holds each out of all graphs.
     centre, spread : list of float
         For each label, on the scale of the outputs. A model sees ``(value - centre) / spread``.
     """
 
     share: float = 0.0
     of_whole_graphs: bool = False
+    by_place: bool = False
     centre: list[float] = []
     spread: list[float] = []
 

@@ -66,6 +66,11 @@ class Task(msgspec.Struct, frozen=True, kw_only=True, tag=True):
         return rank_at(self.level, self.cell_rank)
 
     @property
+    def splits_by_place(self) -> bool:
+        """Whether cells with the same ids, in whichever graph, lie in one part of a split."""
+        return False
+
+    @property
     def fills_blanks(self) -> bool:
         """Whether the known labels are inputs, from which the others are predicted."""
         return False

@@ -82,6 +82,11 @@ class Values(Task, frozen=True, kw_only=True):
     blanks: Blanks | None = None
 
     @property
+    def splits_by_place(self) -> bool:
+        """See `Task`."""
+        return self.blanks is not None and self.blanks.by_place
+
+    @property
     def fills_blanks(self) -> bool:
         """See `Task`."""
         return self.blanks is not None
