@@ -17,8 +17,12 @@ from sklearn.metrics import roc_auc_score
 from torch_geometric.nn import GAE, GCN
 
 import coface
+from coface.data.datasets.named import locate
+from coface.studies.topobench import paper_splits
 
 LINKS, FOLDS = ("--task", "link-prediction"), ("--folds", 10)
+#: Stands for random splits of 50/25/25, in place of those that a file stores.
+HALVES = ("--label", "label")
 #: Each case's data, metric, options, and what differs between its runs.
 CASES = {
     "Cora, public split": ("cora-planetoid", "accuracy", (), "--seed", 3),
@@ -28,6 +32,8 @@ CASES = {
     "PROTEINS": ("PROTEINS", "accuracy", FOLDS, "--split", 10),
     "IMDB-BINARY": ("IMDB-BINARY", "accuracy", FOLDS, "--split", 10),
     "Cora, links": ("cora", "roc_auc", LINKS, "--split", 3),
+    "Cora, co-citation": ("cora-cocitation", "accuracy", HALVES, "--split", 10),
+    "Cora, co-authorship": ("cora-coauthorship", "accuracy", HALVES, "--split", 10),
     "wiki-Vote, links": ("wiki-Vote", "roc_auc", LINKS, "--split", 3),
 }
 
@@ -66,10 +72,23 @@ def link_peers(data: str, split: int) -> dict[str, float]:
     }
 
 
+def with_halves(name: str, out: Path) -> Path:
+    """Copy a data set's arrays, with the splits of TopoBench's paper for its own."""
+    arrays = dict(np.load(next(locate(name).glob("*.npz"))))
+    nodes = np.arange(len(arrays["y"]))
+    for place, part in enumerate(("train", "val", "test"), 1):
+        splits = paper_splits("node", len(nodes))
+        arrays[f"{part}_masks"] = np.stack([np.isin(nodes, split[place]) for split in splits])
+    out.parent.mkdir(parents=True, exist_ok=True)
+    np.savez(file := out.parent / f"{name}.npz", **arrays)
+    return file
+
+
 def measure(case: str, number: int, out: Path) -> dict[str, Any]:
     """Train once, and return the scores, the seconds and the peak memory."""
     data, metric, options, varied, _ = CASES[case]
-    took = command(*COFACE, "train", data, *options, varied, number, "--out", out)
+    source = with_halves(data, out) if options == HALVES else data
+    took = command(*COFACE, "train", source, *options, varied, number, "--out", out)
     found = metrics(out)
     scores = {part: found[part][metric] for part in ("validation", "test")}
     return scores | took | (link_peers(data, number) if options == LINKS else {})

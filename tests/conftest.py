@@ -1,5 +1,7 @@
 import gc
 import os
+import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -8,6 +10,12 @@ from hypothesis import settings
 # Without a GPU, Triton's kernels run in its interpreter. It reads this when it is imported.
 if not torch.cuda.is_available():
     os.environ.setdefault("TRITON_INTERPRET", "1")
+
+# The tests compile a thousand kernels for tiny inputs. Unless they are to be --slow, they skip
+# LLVM's optimisation, and keep those kernels apart from the ones that real runs use.
+if "--slow" not in sys.argv and "PYTEST_XDIST_WORKER" not in os.environ:
+    os.environ["NUMBA_OPT"] = "0"
+    os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / "numba")
 
 # Numba's compiler makes millions of objects, and each full collection walks all of torch's too.
 gc.set_threshold(200_000, 50, 100)
@@ -38,6 +46,24 @@ def plain_ops(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with ops.backend("plain"):
         yield
+
+
+def pytest_configure():
+    from numba.core import event
+
+    class Untraced(event.Listener):
+        """Spare Numba's compiler the tracing for coverage, which makes it far slower."""
+
+        tracers = []  # noqa: RUF012
+
+        def on_start(self, _):
+            self.tracers.append(sys.gettrace())
+            sys.settrace(None)
+
+        def on_end(self, _):
+            sys.settrace(self.tracers.pop())
+
+    event.register("numba:compile", Untraced())
 
 
 def pytest_addoption(parser):

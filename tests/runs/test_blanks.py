@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from samples import QUICK, lifted, slow
+from samples import QUICK, lifted
 
 import coface
 from coface.models.blanks.flows import Laws, Pipes, balanced
@@ -136,9 +136,7 @@ def test_the_score_is_that_of_one_more_blank():
     assert run.metrics["test"]["mse"] == pytest.approx(np.square(errors).mean(), rel=0.05)
 
 
-@pytest.mark.parametrize(
-    ("model", "task"), [slow("auto", "flow"), ("gcn", "flow"), ("auto", "edge")]
-)
+@pytest.mark.parametrize(("model", "task"), [("auto", "flow"), ("gcn", "flow"), ("auto", "edge")])
 def test_no_test_value_reaches_training_and_none_is_its_own_input(model, task):
     def trained(values, out):
         edges = data["edges"].assign(level=values).drop(columns="flow")
@@ -146,7 +144,7 @@ def test_no_test_value_reaches_training_and_none_is_its_own_input(model, task):
         return coface.train(data | {"edges": edges}, out, model, directed=False, **options)
 
     data, random = pipes(blank=0.8)[0], np.random.default_rng(0)
-    noise = np.where(np.arange(EDGES) % 5, np.nan, random.normal(size=EDGES))
+    noise = np.where(np.arange(EDGES) % 7, np.nan, random.normal(size=EDGES))
     first = trained(noise, "first")
     is_test = (
         data["edges"]
@@ -243,9 +241,12 @@ def simplices(rank):
 
 
 @pytest.mark.parametrize(("model", "rank"), [*itertools.product(["hodge"], range(4)), ("auto", 3)])
-def test_values_on_any_rank_are_filled_in_from_their_neighbours(model, rank):
+def test_values_on_any_rank_are_filled_in_from_their_neighbours(model, rank, monkeypatch):
     data, values = simplices(rank)
-    run = coface.train(data, "run", model, epochs=2, progress=False)
+    monkeypatch.setattr("coface.search.auto._SCARCE", 0)
+    run = coface.train(
+        data, "run", model, epochs=2, progress=False, **({"optimiser": "muon"} if rank == 1 else {})
+    )
     found = coface.load("run").predict(data)["prediction"]
     assert run.task.rank == rank
     assert error(found, values) < 0.3 * 0.2 * values.var()
@@ -290,6 +291,14 @@ def test_known_values_are_inputs_only_if_there_are_blanks_or_on_request():
     cases += [({"y": values}, {"label_inputs": True}, True), ({}, {"lifting": "khop"}, False)]
     for change, options, expected in cases:
         assert coface.prepare(data | change, "residual", **options).task.fills_blanks == expected
+
+
+def test_a_model_of_complete_flows_also_does_without_any_meter():
+    data = pipes(blank=0)[0]
+    flow = data["edges"]["flow"] = B.T @ np.tanh(data["nodes"].height)
+    run = coface.train(data, "run", "single", label="flow", epochs=40, progress=False)
+    found = run.predict(data | {"edges": data["edges"].drop(columns="flow")})["prediction"]
+    assert error(found, flow) < 0.1 * flow.var()
 
 
 def test_a_run_that_fills_blanks_starts_another():

@@ -73,7 +73,7 @@ def test_embeddings_are_what_the_last_layer_reads_in_the_order_of_the_prediction
         graph = random_graphs(lambda graph: len(graph) % 2)
     options = {
         "edge": {"label": "kind"},
-        "flow": {"label": "flow"},
+        "flow": {"label": "flow", "label_inputs": False},
         "link": {"task": "link-prediction"},
     }
     run = coface.train(graph, "run", "gcn", **QUICK, **options.get(task, {}))

@@ -136,7 +136,7 @@ def test_a_predicted_flow_turns_with_its_edge(tmp_path):
     )
     nx.set_node_attributes(graph, {node: np.sin(node) for node in graph}, "height")
     nx.set_edge_attributes(graph, {(u, v): np.sin(u) - np.sin(v) for u, v in graph.edges}, "flow")
-    run = coface.train(graph, tmp_path, "single", label="flow", epochs=150)
+    run = coface.train(graph, tmp_path, "single", label="flow", label_inputs=False, epochs=150)
     assert run.metrics["task"] == "flow-regression"
     assert run.metrics["test"]["mse"] < 0.05
 

@@ -195,6 +195,8 @@ def test_every_kind_of_target_trains_predicts_and_is_explained(kind, monkeypatch
         run.metrics["test"][first], 1e-4
     )
     found = coface.explain(run, data, named)
+    if kind == "flow":  # A known flow is explained as if it were blank.
+        del data.edges[named]["flow"]
     assert np.isclose(run.predict(data)[found.column], found.value, atol=1e-5).any()
 
 

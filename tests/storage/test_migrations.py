@@ -24,12 +24,12 @@ def expected(request, tmp_path, monkeypatch):
     shutil.unpack_archive(Path(__file__).with_name(f"format-{request.param}.zip"), tmp_path)
     monkeypatch.chdir(tmp_path)
     with ops.backend("plain"):  # It gives the same draws, and compiles nothing.
-        yield json.loads(Path("expected.json").read_text())
+        yield json.loads(Path("expected.json").read_text()) | {"format": request.param}
 
 
-def uncalibrated(run):
-    """A run that is trained on gets a calibration, which the earlier releases did not have."""
-    return replace(run, calibration=None)
+def as_released(run, expected):
+    """A run that is trained on gets a calibration, which formats 1 and 2 did not have."""
+    return run if expected["format"] > 2 else replace(run, calibration=None)
 
 
 def contents(folder):
@@ -58,14 +58,14 @@ def test_a_run_predicts_scores_and_continues_as_it_did(name, expected):
     losses = (metrics["history"]["train_loss"] for metrics in (continued.metrics, was["metrics"]))
     assert next(losses) == pytest.approx(next(losses), rel=1e-3)
     if name != "label-inputs":  # Its split is now stored, and so its test labels are hidden.
-        assert numbers(uncalibrated(coface.load(name, "cpu")), data) == pytest.approx(
+        assert numbers(as_released(coface.load(name, "cpu"), expected), data) == pytest.approx(
             was["continued"], rel=1e-3, abs=1e-3
         )
 
 
 def test_a_half_finished_run_ends_as_an_unbroken_one_did(expected):
     run = old_folders.train("noisy", 6, "interrupted")
-    assert numbers(uncalibrated(run), "rings") == pytest.approx(
+    assert numbers(as_released(run, expected), "rings") == pytest.approx(
         expected["noisy"]["continued"], abs=1e-3
     )
     assert (

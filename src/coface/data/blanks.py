@@ -54,6 +54,9 @@ def with_blanks(graphs: Graphs, task: AnyTask, wanted: bool | None, *, folds: bo
             stacklevel=2,
         )
         by_place = False
-    are_whole = are_held_out and not (share or is_stored)
-    blanks = Blanks(share=share, of_whole_graphs=are_whole, by_place=by_place)
+    is_complete = not (share or is_stored)
+    are_whole = is_complete and are_held_out
+    blanks = Blanks(
+        share=share, is_complete=is_complete, of_whole_graphs=are_whole, by_place=by_place
+    )
     return msgspec.structs.replace(task, blanks=blanks)

@@ -49,7 +49,7 @@ def items_of(graphs: Graphs, level: Level, rank: int = 2) -> Items:
 
 
 def places_of(graphs: Graphs, rank: int) -> NDArray:
-    """Return a number for each cell of a rank, which cells with the same ids in other graphs share."""
+    """Return a number for each cell of a rank, the same for equal ids in whichever graph."""
     names, keys = np.unique(
         graphs.ids(np.arange(graphs.count("node"))).astype(str), return_inverse=True
     )

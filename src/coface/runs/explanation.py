@@ -227,5 +227,7 @@ def _notes(run: Trained, scene: Scene, nodes: int, edges: int) -> Iterator[str]:
         yield f"The weights hold for the {len(scene.nodes):,} nearest of {nodes:,} nodes, alone."
     if edges + len(scene.own_edges) < (total := scene.complex.num_cells[1]):
         yield f"Of {total:,} edges, {edges:,} were tried: the nearest, or else the first."
+    if run.task.fills_blanks:
+        yield "The value is the estimate that the item gets as a blank."
     if run.coding.of_molecules and hasattr(run, "members"):
         yield "The weights are those of the networks. Descriptors cannot leave out an atom."

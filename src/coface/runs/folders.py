@@ -38,7 +38,9 @@ def _differences(old: Any, new: Any, extensions: Extensions, name: str = "") -> 
     if isinstance(old, dict) and isinstance(new, dict):
         for key in new | old:
             yield from _differences(old.get(key), new.get(key), extensions, key)
-    elif isinstance(new, list) and any(map(is_dataclass, new)) and len(old or ()) == len(new):
+    elif (
+        isinstance(new, list | tuple) and any(map(is_dataclass, new)) and len(old or ()) == len(new)
+    ):
         for pair in zip(old, new, strict=True):
             yield from _differences(*pair, extensions, name)
     elif old != (new := _plain(new)) and not (name in extensions and extensions[name](old, new)):

@@ -19,8 +19,10 @@ class Blanks(msgspec.Struct, frozen=True, kw_only=True):
     ----------
     share : float
         The share of blanks in graphs that have both kinds. With 0, a whole part is hidden at once.
+    is_complete : bool
+        Training has no blank to go by, and so also learns to do without any known value.
     of_whole_graphs : bool
-        Training has complete graphs, and also learns to do without any known value.
+        Whole graphs are then held out, so the scores are those without any.
     by_place : bool
         Some cells are blank in every graph, as where snapshots share their meters. A model must not
         be scored on a cell that it could learn by heart, so a split holds each out of all graphs.
@@ -29,6 +31,7 @@ class Blanks(msgspec.Struct, frozen=True, kw_only=True):
     """
 
     share: float = 0.0
+    is_complete: bool = False
     of_whole_graphs: bool = False
     by_place: bool = False
     centre: list[float] = []

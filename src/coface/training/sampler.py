@@ -23,7 +23,7 @@ def _hidden(data: Dataset, part: Part) -> NDArray:
     assert data.blanks is not None
     draws = torch.rand(len(part.items), generator=current_generator()).numpy()
     shares = np.full(data.complex.num_graphs, _HIDDEN)
-    if data.blanks.of_whole_graphs:
+    if data.blanks.is_complete:
         # Complete graphs do not tell how much new ones will lack. Half of them lose everything.
         shares = 2 * torch.rand(len(shares), generator=current_generator()).numpy()
     hidden, known = part.items & (draws < shares[data.owners]), np.flatnonzero(part.items)
