@@ -15,7 +15,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from common import COFACE, RESULTS, command, record
+from common import COFACE, RESULTS, command, metrics, record
 
 import coface
 from coface.reports import Findings
@@ -39,13 +39,19 @@ ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str
 #: Runs in TopoBench's own Python, and prints what its own timer took of each run.
 THEIRS = """
 import json, runpy
+from lightning import Trainer
 from topobench.callbacks.timer_callback import PipelineTimer
 
 def report(timer, trainer, model):
     size = sum(weight.numel() for weight in model.parameters())
     print("\\nTIMED", json.dumps({"epochs": timer.sums["train_epoch"], "size": size}))
 
-PipelineTimer.on_train_end = report
+def test(*given, run=Trainer.test, **options):
+    found = run(*given, **options)
+    print("\\nTESTED", found[0]["test/accuracy"])
+    return found
+
+PipelineTimer.on_train_end, Trainer.test = report, test
 runpy.run_module("topobench", run_name="__main__")
 """
 
@@ -74,12 +80,18 @@ def overrides(model: str, data: str) -> dict[str, Any]:
 
 
 def topobench(given: argparse.Namespace, settings: dict[str, Any], *flags: str) -> list[Any]:
-    """Run TopoBench, and return each run's epoch times and parameter count."""
+    """Run TopoBench, and return each run's epoch times, parameter count and any test accuracy."""
     words = [given.python, "-c", THEIRS, *flags, *(f"{k}={v}" for k, v in settings.items())]
     printed = subprocess.check_output(
         words, cwd=given.topobench, env=os.environ | ALLOCATOR, text=True
     ).splitlines()
-    return [json.loads(line[6:]) for line in printed if line.startswith("TIMED ")]
+    runs: list[Any] = []
+    for word, _, rest in (line.partition(" ") for line in printed):
+        if word == "TIMED":
+            runs.append(json.loads(rest))
+        elif word == "TESTED":
+            runs[-1]["accuracy"] = float(rest)
+    return runs
 
 
 def epoch(given: argparse.Namespace, model: str) -> dict[str, Any]:
@@ -98,7 +110,7 @@ def epoch(given: argparse.Namespace, model: str) -> dict[str, Any]:
 
 
 def cell(given: argparse.Namespace, model: str) -> dict[str, Any]:
-    """Return both sides' seconds and epochs. Neither finds the data read or lifted before."""
+    """Return both sides' seconds, epochs and accuracy. Neither finds the data read or lifted."""
     with tempfile.TemporaryDirectory() as scratch:
         raw = Path("graph", "TUDataset", given.data, "raw")
         Path(scratch, raw).parent.mkdir(parents=True)
@@ -114,11 +126,15 @@ def cell(given: argparse.Namespace, model: str) -> dict[str, Any]:
             COFACE_CACHE=scratch,
         )
         assert not Findings.read(out).problems
-        epochs = sum(coface.load(run, "cpu").metrics["epochs"] for run in out.glob("runs/*/run"))
+        own = [metrics(run) for run in out.glob("runs/*/run")]
     return {
         "TopoBench": theirs,
         "coface": ours["seconds"],
-        "epochs": [sum(len(run["epochs"]) for run in runs), epochs],
+        "epochs": [sum(len(run["epochs"]) for run in runs), sum(run["epochs"] for run in own)],
+        "accuracy": [
+            statistics.mean(run["accuracy"] for run in runs),
+            statistics.mean(run["test"]["accuracy"] for run in own),
+        ],
     }
 
 
