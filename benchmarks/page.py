@@ -239,11 +239,12 @@ def _baselines() -> Rows:
 
 @table
 def _baseline_cells() -> Rows:
-    yield "Model and data", "TopoBench, seconds (epochs)", "coface, seconds (epochs)", "Faster by"
+    yield "Seconds / epochs / accuracy", "TopoBench", "coface", "Faster by"
     for name, found in _load("baselines")["cell"].items():
         seconds = found["TopoBench"], found["coface"]
-        sides = (f"{s:.0f} ({n:,})" for s, n in zip(seconds, found["epochs"], strict=True))
-        yield name, *sides, f"{seconds[0] / seconds[1]:.1f}x"
+        sides = zip(seconds, found["epochs"], found["accuracy"], strict=True)
+        cells = (f"{took:.0f} / {epochs:,} / {100 * score:.1f}" for took, epochs, score in sides)
+        yield name, *cells, f"{seconds[0] / seconds[1]:.1f}x"
 
 
 def _pairs(kind: str) -> Iterator[tuple[str, Any]]:

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from samples import QUICK, lifted
 
 import coface
-from coface.models.blanks.flows import Laws, Pipes, balanced
+from coface.models.blanks.balance import Laws, Pipes, balanced
 from coface.ops import solving
 
 pytestmark = [
