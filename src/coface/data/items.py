@@ -50,11 +50,10 @@ def items_of(graphs: Graphs, level: Level, rank: int = 2) -> Items:
 
 def places_of(graphs: Graphs, rank: int) -> NDArray:
     """Return a number for each cell of a rank, the same for equal ids in whichever graph."""
-    names, keys = np.unique(
-        graphs.ids(np.arange(graphs.count("node"))).astype(str), return_inverse=True
-    )
+    ids = graphs.ids(np.arange(graphs.count("node"))).astype(str)
+    names, numbers = np.unique(ids, return_inverse=True)
     # Sums of these whole numbers are exact, and so ignore the order of the nodes.
-    keys = np.random.default_rng(0).integers(2**44, size=len(names)).astype(np.float64)[keys]
+    keys = np.random.default_rng(0).integers(2**44, size=len(names)).astype(np.float64)[numbers]
     for above in range(1, rank + 1):
         keys = graphs.complex.coboundary(above).magnitudes(keys)
     return np.unique(keys, return_inverse=True)[1]
