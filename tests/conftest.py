@@ -1,7 +1,6 @@
 import gc
 import os
 import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -10,12 +9,6 @@ from hypothesis import settings
 # Without a GPU, Triton's kernels run in its interpreter. It reads this when it is imported.
 if not torch.cuda.is_available():
     os.environ.setdefault("TRITON_INTERPRET", "1")
-
-# The tests compile a thousand kernels for tiny inputs. Unless they are to be --slow, they skip
-# LLVM's optimisation, and keep those kernels apart from the ones that real runs use.
-if "--slow" not in sys.argv and "PYTEST_XDIST_WORKER" not in os.environ:
-    os.environ["NUMBA_OPT"] = "0"
-    os.environ["NUMBA_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / "numba")
 
 # Numba's compiler makes millions of objects, and each full collection walks all of torch's too.
 gc.set_threshold(200_000, 50, 100)
