@@ -120,11 +120,13 @@ class Dataset:
 
         ``known`` marks the other labels that may be shown, and ``most`` limits the turns.
         """
-        asked, size = np.flatnonzero(part.items), len(self.items(part.graphs))
-        count = 1 if self.blanks is None else self.blanks.rounds(len(asked), size)
+        if self.blanks is None:
+            return iter([(known, part)])
+        asked = np.flatnonzero(part.items)
+        count = self.blanks.rounds(len(asked), len(self.items(part.graphs)))
         if (count := min(count, most or count)) > 1:
             return self.hidden_in_turns(asked, known, count)
-        return iter([(known & ~part.items if self.blanks else known, part)])
+        return iter([(known & ~part.items, part)])
 
     def hidden_in_turns(
         self, items: NDArray, known: NDArray, count: int

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from coface import ops
 from coface.columns import is_sparse
-from coface.complexes import Domain, Signal
+from coface.complexes import Complex, Domain, Signal
 from coface.data.edge_rows import RowSummary
 from coface.data.features import Feature
 from coface.data.graphs import Graphs, rank_of, unit_of
@@ -81,10 +81,16 @@ def _of_members(graphs: Graphs, x: Any, features: Sequence[Feature]) -> Iterator
             yield from _of_incidences(graphs, name, products.reshape(len(own), -1), ranks=[1])
 
 
+def inflow(complex: Complex, flows: NDArray) -> NDArray:
+    """Return what ``[edges, any]`` flows leave at each node."""
+    (u, v), nodes = complex.edges.T, complex.num_cells[0]
+    return group_sums(flows, v, nodes) - group_sums(flows, u, nodes)
+
+
 def _of_flow(graphs: Graphs, x: Any, flow: NDArray) -> Iterator[Block]:
     """Describe a flow by signals that do not depend on which way the edges point."""
-    (u, v), nodes = graphs.complex.edges.T, x.shape[0]
-    yield Block("inflow", 0, group_sums(flow, v, nodes) - group_sums(flow, u, nodes))
+    u, v = graphs.complex.edges.T
+    yield Block("inflow", 0, inflow(graphs.complex, flow))
     yield Block("flow size", 1, np.abs(flow))
     kind: Any = "sparse" if is_sparse(x) else "dense"
     yield Block("flow times change", 1, (x[v] - x[u]) * flow, kind)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from coface.complexes import Complex
 from coface.complexes.batch import KNOWN, KNOWN_VALUES
-from coface.data.inputs import Block
+from coface.data.inputs import Block, inflow
 from coface.data.matrices import group_sums
 from coface.tasks import Task
 
@@ -22,7 +22,7 @@ def _of_flows(complex: Complex, flows: NDArray, known: NDArray) -> Iterator[Bloc
     yield Block(KNOWN_VALUES, 1, flows, signed=True)
     yield Block(KNOWN, 1, known)
     yield Block("Known size", 1, np.abs(flows))
-    yield Block("Known inflow", 0, group_sums(flows, v, nodes) - group_sums(flows, u, nodes))
+    yield Block("Known inflow", 0, inflow(complex, flows))
     blanks = group_sums(1 - known, v, nodes) + group_sums(1 - known, u, nodes)
     yield Block("Blank edges", 0, np.log1p(blanks))
 
@@ -32,11 +32,17 @@ def _around(meetings: Any, values: NDArray, known: NDArray) -> list[NDArray]:
 
     ``meetings`` has a row for each cell, and a column for each place where cells meet.
     """
-    near = far = start = np.hstack([values, known])
-    sizes, found = np.maximum(meetings.sum(0), 1)[:, None], []
-    for step in range(_STEPS):
-        far = meetings @ (meetings.T @ far / sizes) / np.maximum(meetings.sum(1), 1)[:, None]
-        near, far = near if step else far, (start + 3 * far) / 4
+    start = np.hstack([values, known])
+    sizes, counts = (np.maximum(meetings.sum(axis), 1)[:, None] for axis in (0, 1))
+
+    def spread(x: NDArray) -> NDArray:
+        return meetings @ (meetings.T @ x / sizes) / counts
+
+    near = spread(start)
+    far = (start + 3 * near) / 4
+    for _ in range(_STEPS - 1):
+        far = (start + 3 * spread(far)) / 4
+    found = []
     for total, weight in (np.hsplit(near, 2), np.hsplit(far, 2)):
         found += [total / np.maximum(weight, 1e-12), np.sqrt(weight)]
     return found

@@ -31,9 +31,8 @@ def kept_known_values(out: Path) -> bool | None:
     around, inner = [], out
     while inner.name.startswith(("seed-", "split-")):
         inner = inner.parent
-        around.append(
-            earlier(inner) or earlier(inner.parent)
-        )  # A comparison has a folder per model.
+        # A comparison has a folder for each model, without a description.
+        around.append(earlier(inner) or earlier(inner.parent))
     groups = (own for own in around if own.get("kind") in ("seeds", "splits", "comparison"))
     for own in (earlier(out), *groups):
         if "known_values" in own.get("kept", {}):

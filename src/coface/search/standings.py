@@ -71,7 +71,7 @@ def conclude(race: Race, finalists: Sequence[Candidate], epochs: int | None) -> 
     outcome.store_diagnostics(ensemble, data, tested, folder / DIAGNOSTICS)
     metrics = outcome.scores(ensemble, data, split, validated, tested) | {"model": AUTO}
     metrics |= outcome.costs_of_several(ensemble.networks or [ensemble.lead])
-    if task.fills_blanks or any(finalist.model == LABEL_TREES for finalist in finalists):
+    if any(finalist.model == LABEL_TREES for finalist in finalists):
         metrics["label_inputs"] = True
     metrics["members"] = _leaderboard(race, ensemble, alone, next(iter(metrics["test"])))
     extras = {

@@ -85,8 +85,13 @@ def study_of(trials: list[Trial], space: dict[str, Any], seed: int) -> optuna.St
     return study
 
 
+def _sign(history: History) -> int:
+    """Return the factor that makes less better."""
+    return 1 if history.monitor in ERRORS else -1
+
+
 def _turned(history: History) -> list[float]:
-    sign = 1 if history.monitor in ERRORS else -1
+    sign = _sign(history)
     return [sign * epoch.score for epoch in history.epochs if epoch.score == epoch.score]
 
 
@@ -119,5 +124,5 @@ def run_trial(
         return
     assert history.best is not None
     best, curve = history.epochs[history.best], _turned(history)
-    cost = (best.score if history.monitor in ERRORS else -best.score) + 1e-6 * best.validation_loss
+    cost = _sign(history) * best.score + 1e-6 * best.validation_loss
     replace(trial, state="complete", score=best.score, cost=cost, curve=curve).write(folder)

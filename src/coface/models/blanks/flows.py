@@ -131,9 +131,10 @@ class FlowSolver(Solver):
         drift = plain.drift + pipes.change(potential) + self.drift(edges * (second - first))[:, 0]
         for gain, name in zip(gains, self.others, strict=True):
             drift = drift + gain * self.for_snapshots(batch.signals[name][:, 0])
+        conducts = weight_from(conductance)
         return plain._replace(
-            conductance=weight_from(conductance),
-            drift=weight_from(conductance) * drift,
+            conductance=conducts,
+            drift=conducts * drift,
             swirl=plain.swirl * weight_from(conductance + swirl),
             demand=plain.demand + plain.slack.sqrt().clamp(max=1) * demand,
             slack=plain.slack * weight_from(slack),
