@@ -1,7 +1,6 @@
 """The binary Bi-SCNN, Polynormer as in its paper, signals side by side, and parameter budgets."""
 
 import networkx as nx
-import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -11,8 +10,6 @@ from torch.testing import assert_close
 
 import coface
 from coface import AirTNN, BiSCNN, Channel, Problem, configure, ops
-from coface.data import infer_task, split_and_code
-from coface.data.partitions import partitioned
 from coface.models.simplicial.biscnn import BinaryStack
 from coface.models.sizing import with_parameters
 from coface.testing import check_batch_isolation, check_orientation
@@ -147,43 +144,6 @@ def test_the_papers_polynormer_attends_to_each_node_itself():
     assert_close(model(x, WHEEL), model.backbone(x, edges))
     with pytest.raises(ValueError, match="node or graph labels"):
         config.build(Problem(features=3, outputs=2, level="edge"))
-
-
-def test_partitions_are_induced_subgraphs_that_hold_each_training_label_once():
-    graph = nx.convert_node_labels_to_integers(nx.triangular_lattice_graph(12, 30))
-    for node in graph:
-        graph.nodes[node].clear()
-        graph.nodes[node].update(label=str(node % 3), x=[node, 0.0])
-    for u, v in graph.edges:
-        graph.edges[u, v]["sum"] = [u + v, 0.0]
-    graphs = coface.read(graph)
-    whole, split, _ = split_and_code(graphs, infer_task(graphs), coface.Lifting())
-    whole.inputs = graphs.tables["node"]["x"], whole.complex.edges.sum(1)[:, None]
-    data, parts = partitioned(whole, split, coface.Lifting(), 60)
-    names = data.inputs[0][:, 0].astype(int)
-    assert sorted(names[parts.train.items]) == np.flatnonzero(split.train.items).tolist()
-    assert parts.validation.graphs.tolist() == [0]
-    assert (data.inputs[1][:, 0] == names[data.complex.edges].sum(1)).all()
-    for part in range(1, data.complex.num_graphs):
-        induced = graph.subgraph(names[data.complex.rows(0, np.array([part]))])
-        assert data.complex.sizes[part].tolist() == [
-            len(induced),
-            len(induced.edges),
-            triangles(induced),
-        ]
-        assert len(induced) <= 60
-    assert data.complex.sizes[1:, 1].sum() > 0.8 * len(graph.edges)
-
-
-def test_training_by_partitions_learns_and_predicts_on_the_whole_graph(tmp_path):
-    graph = communities(180)
-    run = coface.train(
-        graph, tmp_path, "polynormer", width=16, local_layers=2, part_nodes=60, epochs=40
-    )
-    assert run.metrics["test"]["accuracy"] > 0.8
-    assert len(run.predict(graph)) == 180
-    with pytest.raises(ValueError, match="single graph"):
-        coface.train(random_graphs(triangles), tmp_path / "many", part_nodes=5)
 
 
 @pytest.mark.parametrize("name", GENERAL)

@@ -16,7 +16,7 @@ from samples import GENERAL, SHARED, as_tables, command, communities, needs_data
 
 import coface
 from coface.models import MODELS
-from coface.reports import Grid
+from coface.reports import Grid, tables
 from coface.reports.grid import published
 
 SETTINGS = ["h_mid__d_lo__pl_hi", "h_hi__d_hi__pl_lo"]
@@ -105,6 +105,25 @@ def test_the_published_entries_have_their_published_means():
     )
 
 
+def test_only_a_networks_own_score_on_the_protocols_graphs_has_a_rank(grid):
+    found, task = Grid.read(grid), "triangle_counting"
+    assert found.metadata["coface"]["config"]["readout"] != "fitted_counts"
+    assert found.rank(task) is None
+    found.metadata["coface"]["universe"] = {}
+    better = [entry.score < found.standing(task).score for entry in published(task, SETTINGS)]
+    assert found.rank(task) == 1 + sum(better)
+    assert tables.ranking_table(found, task).title == f"Rank {1 + sum(better)} of 33"
+    found.metadata["coface"]["config"]["readout"] = "fitted_counts"
+    assert (found.rank(task), found.rank("community_detection") is None) == (None, False)
+
+
+def test_the_fit_to_the_cell_counts_stands_apart_from_the_network(tmp_path):
+    options = SMALL | {"settings": SETTINGS[1:], "tasks": ["triangle_counting"], "seeds": [42]}
+    found = coface.challenge(tmp_path, "gcn", max_rank=2, width=8, **options)
+    assert found.count_fit(SETTINGS[1]) < 1e-12 < 1e-3 < found.standing("triangle_counting").score
+    assert "no network" in tables.settings_table(found, "triangle_counting").header[-1]
+
+
 def test_a_grid_continues_and_grows_without_repeating_runs(grid, tmp_path):
     run = partial(coface.challenge, tmp_path, "gcn", preset="published")
     run(seeds=[42], **SMALL | {"settings": SETTINGS[:1]})
@@ -132,7 +151,7 @@ def test_a_users_model_runs_and_a_failed_run_is_never_averaged_away(own_model, c
         *SETTINGS,
     ]
     assert command("challenge", "--model", "my_file:Net", "--out", "a", *options) == 0
-    assert "Rank " in capsys.readouterr().out
+    assert "No rank: these are not the protocol" in " ".join(capsys.readouterr().out.split())
     assert command("challenge", "--model", "my_file.py:Fragile", "--out", "b", *options) == 1
     assert "too many triangles" in capsys.readouterr().out
     grid = Grid.read("b")
@@ -352,4 +371,5 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(grid, tmp_path):
     assert "&lt;b&gt;" in page
     assert "<b>" not in page
     assert page.count("<img") == page.count('src="data:image/png') == 12
-    assert all(text in page for text in ("side by side", "GRIT", "graphs = 20", "Rank"))
+    assert all(text in page for text in ("side by side", "graphs = 20", "No rank"))
+    assert "GRIT" not in page

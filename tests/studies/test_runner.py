@@ -39,6 +39,7 @@ def test_runs_spread_over_gpus_and_fit_their_memory(free, needed, workers, at_on
     monkeypatch.setattr(runner.loky, "cpu_count", lambda: 16)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: len(free))
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda gpu: (free[gpu.index] * GIB, 0))
+    monkeypatch.setattr(runner.loky, "ProcessPoolExecutor", ThreadPoolExecutor)
     pool = Runner()
     assert [gpu.index for gpu in pool.places] == [n % len(free) for n in range(workers)]
     assert pool.at_once([Job(print, Path(), needed * GIB)] * 72) == at_once

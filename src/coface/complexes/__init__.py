@@ -4,7 +4,7 @@ from coface.complexes.batch import Batch, Signal
 from coface.complexes.building import find_cells, find_edges, from_cells, from_edges, with_polygons
 from coface.complexes.complex import Complex, Side
 from coface.complexes.decomposition import Hodge, hodge
-from coface.complexes.domain import Domain, Faces
+from coface.complexes.domain import Domain, Faces, Hop
 from coface.complexes.hypergraph import Hypergraph, from_hyperedges
 from coface.complexes.topology import Spectrum, betti_numbers, spectrum
 
@@ -14,6 +14,7 @@ __all__ = [
     "Domain",
     "Faces",
     "Hodge",
+    "Hop",
     "Hypergraph",
     "Side",
     "Signal",

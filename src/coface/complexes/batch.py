@@ -113,8 +113,10 @@ class Batch:
         return _Signals(self)
 
     def select(self, outputs: Tensor) -> Tensor:
-        """Return the rows of a model's outputs that count."""
-        return outputs if self.rows is None else outputs.index_select(0, self.rows)
+        """Return the rows of a model's outputs that count, unless it has given no others."""
+        if self.rows is None or len(outputs) == len(self.rows):
+            return outputs
+        return outputs.index_select(0, self.rows)
 
 
 class _Signals(Mapping[str, Any]):

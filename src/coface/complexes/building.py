@@ -77,8 +77,8 @@ def search(values: NDArray, start: int, stop: int, wanted: int) -> int:
 
 
 @compiled
-def _find(starts: NDArray, ends: NDArray, u: NDArray, v: NDArray) -> NDArray:
-    found = np.empty(len(u), np.int32)
+def _find(starts: NDArray, edges: NDArray, u: NDArray, v: NDArray) -> NDArray:
+    found, ends = np.empty(len(u), np.int32), edges[:, 1]
     for i in range(len(u)):
         low, high = min(u[i], v[i]), max(u[i], v[i])
         found[i] = search(ends, np.intp(starts[low]), np.intp(starts[low + 1]), np.intp(high))
@@ -99,8 +99,11 @@ def children(index: NDArray, size: int, parents: int) -> NDArray:
 def find_edges(complex: Complex, edge_index: Any) -> NDArray:
     """Return the number of the edge between each pair of nodes, or -1 where there is none."""
     u, v = ops.as_edge_index(edge_index, complex.num_cells[0])
-    starts = children(complex.faces[0].index, 2, complex.num_cells[0])
-    return _find(starts, complex.edges[:, 1].copy(), u, v)
+    return _find(complex.derived(_first_edges), complex.edges, u, v)
+
+
+def _first_edges(complex: Complex) -> NDArray:
+    return children(complex.faces[0].index, 2, complex.num_cells[0])
 
 
 def chosen_cells(cells: Any, places: NDArray) -> NDArray:

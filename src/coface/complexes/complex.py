@@ -137,10 +137,10 @@ class Complex(Domain):
         """``A + I``, normalised."""
         return ops.normalised(self._node_links(loops=True))
 
-    @property
+    @functools.cached_property
     def neighbour_mean(self) -> Operator:
         """``A``, with each row divided by its sum."""
-        return self.neighbours.averaged
+        return self._node_links(loops=False).averaged
 
     @property
     def linked_pairs(self) -> NDArray:
@@ -152,8 +152,13 @@ class Complex(Domain):
         lower, upper = (self._product(rank, side, False, hollow=False) for side in get_args(Side))
         return lower.outer, upper.outer
 
+    @remembered
+    def links(self, *, loops: bool) -> tuple[NDArray, NDArray]:
+        """Return the ``ptr`` and the ``index`` of ``A``, or of ``A + I``, without any weights."""
+        return indexing.link_nodes(self.edges, self.num_cells[0], int(loops))
+
     def _node_links(self, loops: bool) -> Sparse:
-        ptr, index = indexing.link_nodes(self.edges, self.num_cells[0], int(loops))
+        ptr, index = self.links(loops=loops)
         return Sparse(ptr, index, np.ones(len(index)), self.num_cells[0], symmetric=True)
 
     def _neighbours_meet_once(self, rank: int, side: Side) -> bool:

@@ -31,6 +31,25 @@ class Faces(NamedTuple):
     sign: NDArray
 
 
+class Hop(NamedTuple):
+    """What one layer needs of an operator on the nodes: see `Domain.hops`.
+
+    Attributes
+    ----------
+    links : Operator
+        From the rows that the layer gets to those that it gives.
+    kept : Sparse, optional
+        Selects the second from the first, unless they are the same.
+    """
+
+    links: Operator
+    kept: Sparse | None = None
+
+    def own(self, x: Tensor) -> Tensor:
+        """Return the rows of ``x`` that the layer gives."""
+        return x if self.kept is None else ops.shift(x, self.kept)
+
+
 def offsets_of(sizes: NDArray) -> NDArray:
     """Return the `Domain.offsets` that go with `Domain.sizes`."""
     return np.pad(sizes.cumsum(0, dtype=np.int32), ((1, 0), (0, 0))).T.copy()
@@ -155,6 +174,14 @@ class Domain:
     def neighbour_mean(self) -> Operator:
         """The operator that gives each node the mean of its neighbours."""
         raise NotImplementedError
+
+    def hops(self, links: Operator, layers: int) -> list[Hop]:
+        """Return an operator on the nodes for each of so many layers in turn.
+
+        On a sample of a large graph, the layers then give ever fewer rows, and at last only those
+        to predict. Anywhere else, each gets ``links`` itself.
+        """
+        return [Hop(links)] * layers
 
     @property
     def linked_pairs(self) -> NDArray:

@@ -113,6 +113,11 @@ class PaddedComplex(Complex):
         """See `Complex`."""
         return self._square(self.whole.neighbours)
 
+    @property
+    def neighbour_mean(self) -> Operator:
+        """See `Complex`."""
+        return self.neighbours.averaged
+
     @cached_property
     def looped_neighbours(self) -> Sparse:
         """See `Complex`."""

@@ -40,10 +40,13 @@ class Coding:
     def fit(cls, graphs: Graphs, task: AnyTask, training: NDArray) -> Coding:
         """Choose the rules from the graphs numbered in ``training``."""
         features, rows = fit_features(graphs, training, task.labels), None
-        listing = listing_of(graphs, task.labels, labels_vary=task.level == "row")
-        directed = listing.directed and task.level != "flow"
-        if directed or listing.repeated:
-            rows = RowSummary.fit(graphs, features, training, directed)
+        # On a large graph, a guessed direction would triple the memory of the nodes' inputs.
+        is_bare = graphs.is_large and task.level == "node" and not graphs.tables["edge"]
+        if not is_bare or graphs.layout.directed or graphs.directed:
+            listing = listing_of(graphs, task.labels, labels_vary=task.level == "row")
+            directed = listing.directed and task.level != "flow"
+            if directed or listing.repeated:
+                rows = RowSummary.fit(graphs, features, training, directed)
         kinds = graphs.molecules is not None, graphs.hyperedges is not None
         amounts = None
         if isinstance(task, Flows) and task.fills_blanks:

@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from coface import ops
 from coface.complexes import Batch, Complex, Domain, Hypergraph, Signal, find_edges, indexing
+from coface.complexes.sample import Sample
 from coface.data.cache import lifted
 from coface.data.graphs import rank_of
 from coface.data.hyperedges import set_keys
-from coface.data.inputs import Inputs, extended, on_nodes
+from coface.data.inputs import Block, Inputs, extended, on_nodes
 from coface.data.items import pair_keys
 from coface.data.known import known_signals
 from coface.data.matrices import Matrix, on_device, packed, take
 from coface.data.splits import Part, Split, part_of, refolded
 from coface.liftings import Lifting
 from coface.nn import Problem
+from coface.nn.inputs import log_degree
 from coface.tasks import Blanks, Task, Values
 
 
@@ -92,12 +95,24 @@ class Dataset:
         """
         old, new = self.complex, lifted(self.complex, rule, is_cached=is_cached)
         if type(new) is type(old):
-            return replace(self, complex=new)
+            is_thinned = rule.edges_per_node is not None and new.max_rank > old.max_rank
+            return self._on_fewer_edges(new) if is_thinned else replace(self, complex=new)
         own = self.item_inputs
         if self.task.level in ("edge", "flow") and any(x is not None for x in self.inputs[1:2]):
             own = take(self.inputs[1], find_edges(old, self.pairs))
         signals = on_nodes(Inputs([*self.inputs], [*self.signed], self.legend), old)
         return replace(self, complex=new, item_inputs=own, **signals._asdict())
+
+    def _on_fewer_edges(self, thinned: Complex) -> Dataset:
+        """Keep the signals of the remaining edges, and tell each node its degree in the whole."""
+        kept = find_edges(self.complex, thinned.edges.T)
+        inputs, signed = (
+            [take(x, kept) if rank and x is not None else x for rank, x in enumerate(matrices)]
+            for matrices in (self.inputs, self.signed)
+        )
+        degree = Block("Whole degree", 0, log_degree(self.complex))
+        signals = extended(Inputs(inputs, signed, self.legend), [degree])
+        return replace(self, complex=thinned, **signals._asdict())
 
     def showing_labels(self, shown: NDArray) -> Dataset:
         """Append the labels of the items marked in ``shown`` to the inputs."""
@@ -218,12 +233,32 @@ class Dataset:
         for graphs in self.groups(part.graphs, size, max_cells):
             yield self._batch(graphs, part.items, device)
 
-    def _signals(self, graphs: NDArray | None, device: torch.device) -> list[list[Any]]:
-        """Return the inputs and the signed signals of some graphs, or of all."""
+    def batch_on(self, sample: Sample, device: torch.device) -> Batch:
+        """Return the batch that asks for the labels of a sample's seeds."""
+        (inputs, signed), items = self._signals(sample.origins, device), sample.nodes[sample.seeds]
+        return Batch(
+            domain=sample,
+            inputs=inputs,
+            signed=signed,
+            legend=self.legend,
+            items=items,
+            targets=self._targets(items, device),
+            rows=torch.from_numpy(sample.seeds).to(device, torch.int64),
+        )
+
+    def _targets(self, items: NDArray, device: torch.device) -> Tensor | None:
+        if self.targets is None:
+            return None
+        dtype = torch.float32 if self.task.is_regression else torch.int64
+        return torch.from_numpy(self.targets[items]).to(device, dtype)
+
+    def _signals(
+        self, cells: Callable[[int], NDArray] | None, device: torch.device
+    ) -> list[list[Any]]:
+        """Return the inputs and the signed signals of some cells of each rank, or of all."""
 
         def cut(rank: int, matrix: Matrix) -> ops.Rows:
-            rows = matrix if graphs is None else take(matrix, self.complex.rows(rank, graphs))
-            return on_device(rows, device)
+            return on_device(matrix if cells is None else take(matrix, cells(rank)), device)
 
         return [
             [None if matrix is None else cut(rank, matrix) for rank, matrix in enumerate(matrices)]
@@ -232,7 +267,8 @@ class Dataset:
 
     def _batch(self, graphs: NDArray, counts: NDArray, device: torch.device) -> Batch:
         if self.complex.num_graphs > 1:
-            domain, (inputs, signed) = self.complex.take(graphs), self._signals(graphs, device)
+            domain = self.complex.take(graphs)
+            inputs, signed = self._signals(partial(self.complex.rows, graphs=graphs), device)
         else:  # A single graph is its own batch, and keeps its operators from epoch to epoch.
             if device not in self._moved:
                 self._moved[device] = self._signals(None, device)
@@ -242,9 +278,7 @@ class Dataset:
         batch = Batch(
             domain=domain, inputs=inputs, signed=signed, legend=self.legend, items=items[kept]
         )
-        if self.targets is not None:
-            dtype = torch.float32 if self.task.is_regression else torch.int64
-            batch.targets = torch.from_numpy(self.targets[batch.items]).to(device, dtype)
+        batch.targets = self._targets(batch.items, device)
         if self.pairs is not None:
             sizes = self._offsets[graphs + 1] - self._offsets[graphs]
             moved = domain.offsets[0, :-1] - self.complex.offsets[0, graphs]

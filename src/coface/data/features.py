@@ -17,6 +17,7 @@ from coface.data.dates import Calendar, are_dates, read_dates
 from coface.data.graphs import FLOW, Graphs, Unit
 from coface.data.matrices import is_mostly_zero
 from coface.data.scaling import Scale, SparseScale, scaled
+from coface.storage import mapped
 
 #: The scales of a matrix come from evenly spaced rows, with about this many values in all.
 _SAMPLE = 20_000_000
@@ -173,6 +174,7 @@ class Feature:
                 )
         if not (is_finite := np.isfinite(inputs).all(1) & ~np.isinf(values).any(1)).all():
             raise self._not_finite(graphs, int(is_finite.argmin()))
+        mapped.release()
         if self.calendar is not None:
             return np.hstack([inputs, self.calendar.phases(values[:, 0])])
         return inputs

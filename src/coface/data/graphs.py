@@ -16,7 +16,7 @@ from coface.complexes import Complex, Domain, find_edges, from_edges
 from coface.data.hyperedges import Hyperedges
 from coface.data.molecules.smiles import Molecules
 from coface.layout import Layout
-from coface.storage import digest
+from coface.storage import digest, mapped
 
 #: What a table has a row for: "node", "edge", "graph", "cell" for 2-cells, or "3-cell" and so on.
 #: A hypergraph has "hyperedge" and "incidence", which is one member of one hyperedge.
@@ -28,6 +28,7 @@ _LISTS = "edge", "incidence"
 FLOW = "flow"
 #: Data without a row for each node may have this many nodes, and 20 more for each edge.
 _FREE_NODES = 1_000_000
+_LARGE_GRAPH = 300_000
 
 
 def rank_of(unit: Unit) -> int | None:
@@ -172,7 +173,7 @@ class Graphs:
         return cls(
             complex=from_edges(rows, offsets),
             tables={"node": nodes, "edge": edges or {}, "graph": graphs or {}},
-            edge_rows=rows,
+            edge_rows=mapped.stored(rows),
             node_ids=node_ids,
             graph_ids=graph_ids,
             node_order=order,
@@ -182,6 +183,12 @@ class Graphs:
     def domain(self) -> Domain:
         """The `complex`, or else the `coface.Hypergraph`."""
         return self.complex if self.hyperedges is None else self.hyperedges.hypergraph
+
+    @property
+    def is_large(self) -> bool:
+        """Whether this is one graph, with too many nodes to train on all at once."""
+        is_one_graph = self.complex.num_graphs == 1 and self.hyperedges is None
+        return is_one_graph and self.complex.num_cells[0] >= _LARGE_GRAPH
 
     def count(self, unit: Unit) -> int:
         """Return the number of rows in a table."""
@@ -226,9 +233,10 @@ class Graphs:
 
     def merged(self) -> dict[str, int]:
         """Count the listed edges that did not become an edge of their own."""
-        u, v = self.edge_rows.astype(np.int64)
-        keys = np.sort((u << 32 | v)[u != v])
-        directed = int(np.count_nonzero(np.diff(keys, prepend=-1)))
+        u, v = self.edge_rows
+        keys = (u.astype(np.int64) << 32 | v)[u != v]
+        keys.sort()
+        directed = len(keys) - int(np.count_nonzero(keys[1:] == keys[:-1]))
         return {
             "self_loops": len(u) - len(keys),
             "duplicates": len(keys) - directed,

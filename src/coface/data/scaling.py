@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from coface.storage import mapped
+
 #: An outlier lies this many times as far from the median as nine values in ten do.
 _FAR = 20
 #: Up to this many spreads from the centre, no value is bent.
@@ -112,7 +114,7 @@ def scaled(values: NDArray, scales: Sequence[Scale]) -> tuple[NDArray, NDArray]:
     further += [
         _normal_scores(values[:, n], s.quantiles) for n, s in enumerate(scales) if s.quantiles
     ]
-    inputs = np.empty((len(values), len(scales) + len(further)), np.float32)
+    inputs = mapped.empty((len(values), len(scales) + len(further)), np.float32)
     outliers, rows = np.zeros(len(scales), int), max(1, _BLOCK // max(1, len(scales)))
     with np.errstate(over="ignore"):
         for start in range(0, len(values), rows):

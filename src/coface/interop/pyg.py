@@ -53,7 +53,9 @@ class Lift(BaseTransform):
             raise ValueError(f"Expected the lifting clique, cycle or ring; got {lifting!r}.")
 
     def __repr__(self) -> str:
-        return repr(self.rule).replace("Lifting(name=", "Lift(lifting=").replace(", hops=1", "")
+        rule = self.rule
+        limits = f"max_length={rule.max_length}, max_size={rule.max_size}"
+        return f"Lift(lifting={rule.name!r}, max_rank={rule.max_rank}, {limits})"
 
     def forward(self, data: Data) -> ComplexData:
         """Lift one graph."""

@@ -54,6 +54,18 @@ def _devices(name: str | None) -> list[torch.device]:
     return [torch.device("cuda", index) for index in range(torch.cuda.device_count())]
 
 
+def _ask_gpus(gpus: list[torch.device]) -> list[int]:
+    return [torch.cuda.mem_get_info(gpu)[0] for gpu in gpus]
+
+
+def _free_bytes(gpus: list[torch.device]) -> list[int]:
+    """Return what is free on each GPU. Whoever asks keeps some memory there until it exits."""
+    if len(gpus) <= 1:  # `find_device` has used this one already.
+        return _ask_gpus(gpus)
+    with loky.ProcessPoolExecutor(1) as helper:
+        return helper.submit(_ask_gpus, gpus).result()
+
+
 class Runner:
     """A pool of workers, used as a context manager. One worker means this process itself.
 
@@ -86,8 +98,7 @@ class Runner:
         self.device, self.scheduler = device, scheduler
         self.progress, self.code = progress, code
         devices, most = _devices("cpu" if scheduler else device), loky.cpu_count() // threads
-        # Bytes that are free on each GPU.
-        self._free = [torch.cuda.mem_get_info(gpu)[0] for gpu in devices if gpu.type == "cuda"]
+        self._free = _free_bytes([gpu for gpu in devices if gpu.type == "cuda"])
         if devices[0].type != "cpu":
             fitting = min(self._free, default=0) // (4 * _CONTEXT_BYTES)
             most = max(len(devices), min(most, min(_WORKERS_PER_GPU, fitting) * len(devices)))

@@ -9,6 +9,7 @@ from coface.liftings.cliques import with_cliques
 from coface.liftings.cycles import with_cycle_basis
 from coface.liftings.hypergraphs import closure, expansion, k_hops
 from coface.liftings.rings import with_rings
+from coface.liftings.thinning import thinned
 
 LiftingName = Literal["clique", "cycle", "ring", "khop", "closure"]
 _NAMES = get_args(LiftingName)
@@ -37,6 +38,9 @@ class Lifting:
         Refuse a complex whose cells have more than this many faces in all.
     hops : int
         For "khop": how many steps a node's surroundings reach.
+    edges_per_node : int, optional
+        For a graph that is too dense to lift: each node keeps a sample of so many edges, and the
+        cells lie on those.
     """
 
     name: LiftingName = "clique"
@@ -44,12 +48,15 @@ class Lifting:
     max_length: int | None = None
     max_size: int = MAX_SIZE
     hops: int = 1
+    edges_per_node: int | None = None
 
     def __post_init__(self) -> None:
         if self.name not in _NAMES:
             raise ValueError(f"Expected a lifting among {', '.join(_NAMES)}; got {self.name!r}.")
         if not isinstance(self.hops, int) or self.hops < 1:
             raise ValueError(f"Expected 1 or more hops, got {self.hops!r}.")
+        if self.edges_per_node is not None and self.edges_per_node < 1:
+            raise ValueError(f"Expected 1 or more edges_per_node, got {self.edges_per_node}.")
         if self.gives_hypergraph:
             object.__setattr__(self, "max_rank", 1)
         highest = 2 if self.name in _DEFAULT_LENGTH else 32
@@ -86,6 +93,8 @@ class Lifting:
         if self.gives_hypergraph:
             return k_hops(graphs, self.hops, self.max_size)
         graphs = graphs if graphs.max_rank == 1 else graphs.skeleton(1)
+        if self.edges_per_node is not None and self.max_rank > 1:
+            graphs = thinned(graphs, self.edges_per_node)
         if self.name == "clique" or self.max_rank == 1:
             return with_cliques(graphs, self.max_rank, self.max_size)
         length = min(self.length, max(3, int(graphs.sizes[:, 0].max(initial=0))))

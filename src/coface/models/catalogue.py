@@ -13,6 +13,7 @@ from coface.models.graph.gcn import GCN_BASELINE
 from coface.models.graph.gin import GIN_BASELINE
 from coface.models.graph.polynormer import POLYNORMER
 from coface.models.graph.residual import RESIDUAL
+from coface.models.graph.sage import SAGE_BASELINE
 from coface.models.hypergraph.allsettransformer import ALLSETTRANSFORMER
 from coface.models.hypergraph.edgnn import EDGNN_BASELINE
 from coface.models.hypergraph.unignn2 import UNIGNN2

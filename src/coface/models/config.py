@@ -13,7 +13,10 @@ from coface.models.settings import Built, field_names, parse_settings
 from coface.nn import Predictor, Problem, checks
 from coface.tasks import PAIR_LEVELS
 
-LIFTING_SETTINGS = ("lifting", "max_rank", "max_length", "max_size", "hops")
+LIFTING_SETTINGS = ("lifting", "max_rank", "max_length", "max_size", "hops", "edges_per_node")
+#: The tasks whose items are all still there if some edges are left out.
+THINNABLE_LEVELS = ("node", "graph", "link")
+_FOR_CELLS = ("lifting", "max_length", "max_size", "edges_per_node")
 
 
 class Situation(NamedTuple):
@@ -25,6 +28,8 @@ class Situation(NamedTuple):
     node_classes: bool
     graphs: int = 1
     regression: bool = False
+    #: The graph is so large that each step trains on a sample of it.
+    is_sampled: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +42,7 @@ class ModelConfig:
     ----------
     width : int
         Channels per cell.
-    lifting, max_rank, max_length, max_size, hops
+    lifting, max_rank, max_length, max_size, hops, edges_per_node
         See `coface.liftings.Lifting`.
     averaging : float
         The trained model is the moving average of the weights, with this decay per step; 0 is none.
@@ -56,6 +61,7 @@ class ModelConfig:
     max_length: int | None = None
     max_size: int = MAX_SIZE
     hops: int = 1
+    edges_per_node: int | None = None
     averaging: float = 0.99
 
     def __post_init__(self) -> None:
@@ -97,7 +103,7 @@ class ModelConfig:
     @property
     def rule(self) -> Lifting:
         """The lifting that the model expects."""
-        return Lifting(self.lifting, self.max_rank, self.max_length, self.max_size, self.hops)
+        return Lifting(*(getattr(self, name) for name in LIFTING_SETTINGS))
 
     @property
     def ranks(self) -> int:
@@ -123,10 +129,13 @@ class ModelConfig:
     def idle(self, problem: Problem) -> dict[str, str]:
         """Return the settings that do nothing on a problem, each with the reason."""
         if self.rule.gives_hypergraph:
-            return {"max_length": "hyperedges have no length"}
+            no_edges = {"edges_per_node": "the model reads hyperedges"}
+            return {"max_length": "hyperedges have no length"} | no_edges
         idle = {"hops": "it is for the khop lifting"}
         if self.max_rank == 1:
-            return idle | dict.fromkeys(("lifting", "max_length", "max_size"), "max_rank is 1")
+            return idle | dict.fromkeys(_FOR_CELLS, "max_rank is 1")
+        if self.lifting == "closure":
+            idle["edges_per_node"] = "a closure keeps every subset of a hyperedge"
         has_length = self.lifting in ("cycle", "ring")
         return idle | ({} if has_length else {"max_length": "simplices have no length"})
 
@@ -166,6 +175,8 @@ class ModelConfig:
                 f"Expected another lifting than khop for {problem.level} labels: it replaces the "
                 "edges and the 2-cells."
             )
+        if self.edges_per_node is not None and problem.level not in THINNABLE_LEVELS:
+            raise ValueError(f"Expected no `edges_per_node` with {problem.level} labels.")
         return self.predictor(problem)
 
     def predictor(self, problem: Problem) -> Predictor:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from coface.complexes import Batch
+from coface.complexes.sample import Sample
 from coface.nn.inputs import Structure, node_inputs
 from coface.nn.layers import Dropout, LayerNorm
 from coface.nn.predictor import Predictor, Problem
@@ -107,6 +108,8 @@ class Network(Predictor):
         inputs = list(map(self.state_dropout, self.encoder(blocks, complex, batch.inputs)))
         named = {"signals": batch.signals} if self.reads_signals else {}
         outputs = list(self.backbone(list(inputs), complex, **named))
+        if isinstance(complex, Sample) and outputs and len(outputs[0]) == len(complex.seeds):
+            inputs[0] = batch.select(inputs[0])  # The backbone has used `Domain.hops`.
         expected, got = ([tuple(y.shape) for y in tensors] for tensors in (inputs, outputs))
         if got != expected:
             raise ValueError(f"Expected the backbone to return the shapes {expected}, got {got}.")

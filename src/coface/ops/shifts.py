@@ -21,7 +21,8 @@ from coface.ops._compiler import (
     zeros,
 )
 from coface.ops._compiler.values import longest_vector
-from coface.ops.backends import Function, Op
+from coface.ops.backends import Function, Op, is_ordinary
+from coface.ops.resident import resident
 from coface.ops.sparse import Operator, Product, Sparse
 
 _NO_DIAGONAL = np.empty(0)
@@ -38,6 +39,8 @@ def check_signal(x: Tensor, cells: int) -> None:
 
 def constant(array: NDArray, like: Tensor) -> Tensor:
     """Return a 1-D array as a ``[rows, 1]`` tensor with the dtype and device of ``like``."""
+    if like.is_cuda and like.dtype is torch.float32 and is_ordinary(like):  # Copy it only once.
+        return resident(array, like.device)[:, None]
     return torch.from_numpy(array).to(like)[:, None]
 
 

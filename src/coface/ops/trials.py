@@ -46,6 +46,13 @@ def random_matrix(rows: int = CELLS, columns: int = CELLS, density: float = 0.15
     return Sparse(ptr.astype(np.int32), index.astype(np.int32), weights, columns)
 
 
+def _long_row(columns: int, length: int = 5000) -> Sparse:
+    """Return one row that is long enough for a kernel to cut it into pieces."""
+    random = np.random.default_rng(0)
+    index, weights = random.integers(columns, size=length, dtype="i4"), random.random(length)
+    return Sparse(np.array([0, length], np.int32), index, weights / length, columns)
+
+
 def random_product(*, hollow: bool) -> Product:
     """Return a square operator of two factors; if ``hollow``, without its diagonal."""
     outer, inner = random_matrix(CELLS, 11), random_matrix(11, CELLS)
@@ -75,6 +82,7 @@ def cases(w: int) -> dict[str, Case]:
     within = Product(SEGMENTS.members.T, SEGMENTS.members, np.ones(CELLS))
     return {
         "shift": (lambda x: shift(x, tall), [(11, w)]),
+        "shift_long_rows": (lambda x: shift(x, _long_row(11)), [(11, w)]),
         "shift_factored": (lambda x: shift(x, hollow) + shift(x, full), [n]),
         "shift_through_many": (lambda x: [shift(x, s) for s in laplacians], [(11, w)]),
         "faded": (

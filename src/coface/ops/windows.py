@@ -7,7 +7,6 @@ rows have no entries and lie in no segment: they reach no real row, and their gr
 
 from __future__ import annotations
 
-import weakref
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -18,21 +17,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from coface.ops.backends import Op, backend
+from coface.ops.resident import resident
 from coface.ops.segments import Segments
 from coface.ops.sparse import Index, Operator, Product, Sparse
-
-_copies: dict[tuple[int, torch.device], Tensor] = {}
-
-
-def resident(array: NDArray | Tensor, device: torch.device) -> Tensor:
-    """Return a constant array's copy on ``device``, in 32 bits. It lasts as long as the array."""
-    if isinstance(array, Tensor):
-        return array
-    if (key := (id(array), device)) not in _copies:
-        dtype = np.int32 if array.dtype.kind in "iu" else np.float32
-        _copies[key] = torch.from_numpy(array.astype(dtype, order="C")).to(device)
-        weakref.finalize(array, _copies.pop, key)
-    return _copies[key]
 
 
 @Op

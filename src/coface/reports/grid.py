@@ -92,9 +92,13 @@ class Grid:
 
     @property
     def caveats(self) -> list[str]:
-        """The `departures` as one sentence, if there are any."""
-        sentence = f"Departs from the protocol: {'; '.join(self.departures)}."
-        return [sentence] if self.departures else []
+        """What a reader of the scores and the times must know."""
+        notes = (
+            [f"Departs from the protocol: {'; '.join(self.departures)}."] if self.departures else []
+        )
+        if self.metadata.get("epoch_times_include_waits"):
+            notes.append("Runs shared a GPU, so the times of epochs include waits for each other.")
+        return notes
 
     @property
     def problems(self) -> list[str]:
@@ -139,11 +143,27 @@ class Grid:
         """Return the mean scores. One failed run makes them NaN: it is never averaged away."""
         return Standing(self.name, *(float(scores.mean()) for scores in self.by_setting(task)))
 
+    def count_fit(self, setting: str) -> float | None:
+        """Return the triangle score of least squares on the numbers of cells, with no network."""
+        own = (run for run in self.runs if run["run_slug"] == setting and "count_fit" in run)
+        return next((run["count_fit"] for run in own), None)
+
+    def why_no_rank(self, task: str) -> str | None:
+        """Say what keeps a task's score from a place among the published entries, if anything."""
+        if np.isnan(self.standing(task).score):
+            return "a run has no score"
+        if not self.comparable:
+            return "these are not the protocol's graphs"
+        readout = self.metadata.get("coface", {}).get("config", {}).get("readout")
+        if task == TRIANGLES and readout == "fitted_counts":
+            return "the score is that of a fit to the numbers of cells, not of the network"
+        return None
+
     def rank(self, task: str) -> int | None:
-        """Return the place among the published entries on these settings, unless a run failed."""
-        score, sign = self.standing(task).score, 1 if task == COMMUNITIES else -1
-        if np.isnan(score):
+        """Return the place among the published entries on these settings: see `why_no_rank`."""
+        if self.why_no_rank(task):
             return None
+        score, sign = self.standing(task).score, 1 if task == COMMUNITIES else -1
         return 1 + sum(
             sign * entry.score > sign * score for entry in published(task, self.settings)
         )

@@ -118,8 +118,9 @@ def _grid(folder: Path, grid: Grid) -> Iterator[str]:
         yield html.tag("h3", tables.title(task))
         yield html.table(tables.settings_table(grid, task)._replace(title="By setting"))
         yield html.table(tables.ranking_table(grid, task))
-        everyone = html.table(tables.ranking_table(grid, task, whole=True))
-        yield f"<details><summary>All published entries</summary>{everyone}</details>"
+        if grid.rank(task) is not None:
+            everyone = html.table(tables.ranking_table(grid, task, whole=True))
+            yield f"<details><summary>All published entries</summary>{everyone}</details>"
         yield html.image(heatmaps.in_distribution(grid, task), "Test score by setting")
         yield html.image(heatmaps.out_of_distribution(grid, task), "Score on every other setting")
         curves = {

@@ -5,7 +5,7 @@ from typing import Any
 
 from coface.data.datasets.graphuniverse import COMMUNITIES
 from coface.models import MODELS
-from coface.reports.grid import METRIC_NAMES, Grid, published
+from coface.reports.grid import METRIC_NAMES, Grid, Standing, published
 from coface.storage.tables import Table, part_scores
 
 _LISTED = 3
@@ -30,33 +30,39 @@ def title(task: str) -> str:
 
 
 def settings_table(grid: Grid, task: str) -> Table:
-    """Tabulate each setting's scores beside the best published one."""
-    rows = []
-    for setting, own, ood in zip(grid.settings, *grid.by_setting(task), strict=True):
+    """Tabulate each setting's scores beside the best published one, if the graphs are the same."""
+    columns: dict[str, list[str]] = {"Setting": grid.settings, "Test": [], "OOD": []}
+    for own, ood in zip(*grid.by_setting(task), strict=True):
         score = "failed" if math.isnan(own.mean()) else figure(own.mean(), task)
         if len(own) > 1 and score != "failed":
             score += f" ± {figure(own.std(ddof=1), task)}"
-        record = published(task, [setting])[0].score
-        rows.append([setting, score, figure(ood.mean(), task), figure(record, task)])
-    return Table(title(task), ["Setting", "Test", "OOD", "Best published"], rows)
+        columns["Test"].append(score)
+        columns["OOD"].append(figure(ood.mean(), task))
+    if grid.comparable:
+        records = (published(task, [setting])[0].score for setting in grid.settings)
+        columns["Best published"] = [figure(record, task) for record in records]
+    fits = [grid.count_fit(setting) for setting in grid.settings]
+    if task != COMMUNITIES and any(fit is not None for fit in fits):
+        columns["Fit to cell counts, no network"] = [figure(fit, task) for fit in fits]
+    return Table(
+        title(task), list(columns), [[*row] for row in zip(*columns.values(), strict=True)]
+    )
 
 
 def ranking_table(grid: Grid, task: str, *, whole: bool = False) -> Table:
     """Place the grid among the published entries: all, or the leaders and its neighbours."""
-    entries, rank = published(task, grid.settings), grid.rank(task)
-    place = len(entries) if rank is None else rank - 1
-    entries.insert(place, grid.standing(task))
+    own, header = grid.standing(task), ["Rank", "Model", "Test", "OOD"]
+
+    def row(rank: object, entry: Standing) -> list[str]:
+        return [str(rank), entry.model, *(figure(score, task) for score in entry[1:])]
+
+    if (rank := grid.rank(task)) is None:
+        return Table(f"No rank: {grid.why_no_rank(task)}", header, [row("-", own)], (0,))
+    entries = published(task, grid.settings)
+    entries.insert(place := rank - 1, own)
     shown = [i for i in range(len(entries)) if whole or i < 3 or abs(i - place) <= 1]
-    rows = [
-        [str(i + 1), entries[i].model, *(figure(score, task) for score in entries[i][1:])]
-        for i in shown
-    ]
-    heading = f"Rank {rank} of {len(entries)}"
-    if rank is None:
-        heading, rows[-1][0] = "No rank: a run has no score", "-"
-    elif not grid.comparable:
-        heading += " (on other graphs)"
-    return Table(heading, ["Rank", "Model", "Test", "OOD"], rows, (shown.index(place),))
+    rows = [row(i + 1, entries[i]) for i in shown]
+    return Table(f"Rank {rank} of {len(entries)}", header, rows, (shown.index(place),))
 
 
 def models_table() -> Table:

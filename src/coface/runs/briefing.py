@@ -7,6 +7,7 @@ from coface.complexes import Hypergraph
 from coface.data import Coding, Dataset, Graphs, Split
 from coface.liftings import Lifting
 from coface.models import ModelConfig
+from coface.runs.experiment import Experiment
 
 #: Of more columns than this in one table, the rest are counted.
 _LISTED = 30
@@ -31,7 +32,8 @@ def _edges(graphs: Graphs, coding: Coding) -> str:
     if merged["self_loops"]:
         facts.append(f"{merged['self_loops']:,} self-loops are left out")
     if merged["duplicates"]:
-        facts.append(f"{merged['duplicates']:,} repeats are merged and counted")
+        counted = "" if coding.rows is None else " and counted"
+        facts.append(f"{merged['duplicates']:,} repeats are merged{counted}")
     return "; ".join(facts) or "undirected"
 
 
@@ -78,6 +80,25 @@ def brief(
     if taken:
         lines.append(f"Start: {taken:,} weights come from the other run.")
     print(*lines, sep="\n", file=sys.stderr)
+
+
+def warn_of_sampling(graphs: Graphs, data: Dataset, experiment: Experiment) -> None:
+    """Say so if a model gets only a sample of the data."""
+    config, training = experiment.config, experiment.training
+    if config.edges_per_node is not None and graphs.hyperedges is None:
+        warnings.warn(
+            f"The model reads a sample of the graph: {config.edges_per_node} edges of each node, "
+            f"or {data.complex.num_cells[1]:,} of {graphs.complex.num_cells[1]:,}, and the cells "
+            "on those. --set edges_per_node=none keeps all.",
+            stacklevel=2,
+        )
+    if training.part_nodes is not None and graphs.is_large:
+        warnings.warn(
+            f"{graphs.name} is large, so each step trains on a sample: "
+            f"{training.sampled_neighbours} neighbours of each node, over {training.sampled_hops} "
+            "hops. Scores and predictions use the whole graph.",
+            stacklevel=2,
+        )
 
 
 def warn_of_no_cells(graphs: Graphs, data: Dataset, config: ModelConfig) -> None:

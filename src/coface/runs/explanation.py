@@ -189,7 +189,7 @@ def explanation(
     scene = Scene.around(data, item, ends, counts_degree=counts_degree)
     lifted = scene.complex
     if graphs.hyperedges is None and lifted.max_rank == 1 and run.cell_lifting.max_rank > 1:
-        lifted = run.cell_lifting(lifted)
+        lifted = replace(run.cell_lifting, edges_per_node=None)(lifted)
 
     edges = np.setdiff1d(_nearest(scene, lifted, 1), scene.own_edges).tolist()
     of_cells = [Omission(edge=edge) for edge in edges]

@@ -15,10 +15,17 @@ from coface.data.readers.dispatch import read_like
 from coface.data.selection import with_inputs
 from coface.layout import POINT_LIFTINGS
 from coface.models import ModelEntry, find_entry
+from coface.models.config import THINNABLE_LEVELS
 from coface.models.settings import field_names, parse_settings
 from coface.nn import checks
 from coface.runs import transfer
-from coface.runs.defaults import MOLECULE_MODEL, default_model, defaults_for, lifting_with_cells
+from coface.runs.defaults import (
+    MOLECULE_MODEL,
+    default_model,
+    defaults_for,
+    edges_per_node,
+    lifting_with_cells,
+)
 from coface.runs.experiment import DEFAULT_MODEL, Experiment
 from coface.runs.folders import earlier
 from coface.runs.resuming import kept_known_values, kept_options
@@ -120,7 +127,7 @@ def _usable_molecules(graphs: Graphs, labels: list[str], options: Options) -> Gr
     return graphs
 
 
-def _wants_known_values(options: Options) -> bool | None:
+def _wants_known_values(graphs: Graphs, options: Options) -> bool | None:
     """Say whether known values are to be inputs, unless that is for the data to decide."""
     settings, entry = options.settings, find_entry(options.model or DEFAULT_MODEL)
     if "label_inputs" in settings:
@@ -129,8 +136,21 @@ def _wants_known_values(options: Options) -> bool | None:
         return options.start_from.task.fills_blanks
     if entry.needs_known_values:
         return True
-    has_hyperedges = settings.get("lifting", entry.config.lifting) == "khop"
-    return False if has_hyperedges or "part_nodes" in settings else options.known_values
+    is_sampled = graphs.is_large or "part_nodes" in settings
+    return False if is_sampled or _reads_hyperedges(entry, options) else options.known_values
+
+
+def _reads_hyperedges(entry: ModelEntry, options: Options) -> bool:
+    usual = entry.presets.get(options.preset, {}).get("lifting", entry.config.lifting)
+    return bool(options.settings.get("lifting", usual) == "khop")
+
+
+def _may_sample(entry: ModelEntry, options: Options) -> bool:
+    """Say whether the user's settings allow steps on samples of a large graph."""
+    given = {k: v for k, v in options.settings.items() if k in ("part_nodes", "label_inputs")}
+    sampler = parse_settings(Sampler, given)
+    wants_whole = sampler.label_inputs or ("part_nodes" in given and sampler.part_nodes is None)
+    return not wants_whole and not _reads_hyperedges(entry, options)
 
 
 def select(graphs: Graphs, options: Options, kept: dict[str, Any]) -> tuple[Graphs, AnyTask]:
@@ -155,7 +175,9 @@ def select(graphs: Graphs, options: Options, kept: dict[str, Any]) -> tuple[Grap
     task = infer_task(
         graphs, options.task or name, labels, None if options.folds else options.split
     )
-    task = with_blanks(graphs, task, _wants_known_values(options), folds=bool(options.folds))
+    task = with_blanks(
+        graphs, task, _wants_known_values(graphs, options), folds=bool(options.folds)
+    )
     return graphs.with_columns(lambda u, name: name not in labels or is_label(task, u, name)), task
 
 
@@ -185,10 +207,10 @@ def _lifting_defaults(
     if graphs.hyperedges is not None:
         return _for_hypergraphs(graphs, entry, options)
     usual = entry.presets.get(options.preset, {})
-    if settings.get("lifting", usual.get("lifting", entry.config.lifting)) == "khop":
+    if _reads_hyperedges(entry, options):
         return {}
     if graphs.complex.max_rank > 1:
-        if named := settings.keys() & {"lifting", "max_length"}:
+        if named := settings.keys() & {"lifting", "max_length", "edges_per_node"}:
             reason = f"{graphs.name} lists its own cells"
             raise ValueError(f"Expected no `{min(named)}`, which does nothing: {reason}.")
         return {"max_rank": needed} if needed > 1 else {}
@@ -202,6 +224,16 @@ def _lifting_defaults(
     return {"lifting": lifting_with_cells(graphs.complex)}
 
 
+def _thinning(graphs: Graphs, task: AnyTask, model: str, options: Options) -> dict[str, Any]:
+    """Give a model with a state on each cell a sample of a graph that is too rich for it."""
+    if graphs.complex.max_rank > 1 or graphs.hyperedges or task.level not in THINNABLE_LEVELS:
+        return {}
+    if (count := edges_per_node(graphs.complex)) is None:
+        return {}
+    config = Experiment.create(model, options.preset, options.settings).config
+    return {"edges_per_node": count} if config.ranks > 1 and config.max_rank > 1 else {}
+
+
 def plan(graphs: Graphs, options: Options, out: Path | None) -> Plan:
     """Apply the options to graphs that have been read, for a run in the folder ``out``."""
     options = replace(options, model=None) if options.model == SINGLE else options
@@ -213,11 +245,13 @@ def plan(graphs: Graphs, options: Options, out: Path | None) -> Plan:
     model, preset = options.model, options.preset
     model = model or (DEFAULT_MODEL if preset == "small" else default_model(graphs, task))
     find_entry(model).check(task.level)
-    defaults = defaults_for(graphs, task, model, preset)
+    may_sample = _may_sample(find_entry(model), options)
+    defaults = defaults_for(graphs, task, model, preset, may_sample=may_sample)
     if "monitor" in settings and "loss_weight" in defaults:
         defaults["loss_weight"] = 0.0  # The user's score decides, and the loss only settles ties.
     if "lifting" not in kept:
         defaults |= _lifting_defaults(graphs, task, model, options)
+    defaults |= _thinning(graphs, task, model, options)
     if start is not None:
         preset, defaults = start.experiment.preset, defaults | transfer.settings_from(start)
     experiment = replace(

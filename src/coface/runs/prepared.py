@@ -16,7 +16,6 @@ from torch import Tensor
 from coface.complexes import Batch, Complex
 from coface.data import Coding, Dataset, Graphs, Part, Split, split_and_code
 from coface.data.leaks import warn_of_leaks
-from coface.data.partitions import partitioned
 from coface.nn import Predictor, Problem, checks
 from coface.runs import briefing, outcome, transfer
 from coface.runs.experiment import Experiment
@@ -28,6 +27,9 @@ from coface.tasks import Task
 from coface.training import TrainConfig
 from coface.training.runtime import check_memory, find_device
 from coface.training.seeding import INITIALISATION, seeded_steps
+
+#: A pass without gradients keeps no activations, and so many take the memory of a step.
+_PREDICTIONS_PER_STEP = 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,8 +45,6 @@ class Prepared:
     graphs : Graphs
     experiment : Experiment
     coding : Coding
-    steps : tuple of Dataset, Split and TrainConfig
-        What training cuts its batches from. With ``part_nodes``, that has the parts too.
     digest : str
         Identifies the data.
     inherited : int
@@ -57,7 +57,6 @@ class Prepared:
     graphs: Graphs
     experiment: Experiment
     coding: Coding
-    steps: tuple[Dataset, Split, TrainConfig]
     digest: str
     inherited: int = 0
 
@@ -80,19 +79,20 @@ class Prepared:
         split = data.refolded(split, experiment.inner_fold)
         problem = _problem(data, fitted, experiment.training)
         experiment = experiment.sized(problem)
-        steps = _for_steps(graphs, data, split, experiment, problem, device)
+        _check_steps(data, split, experiment, problem, device)
         model = experiment.build(problem, experiment.seed).to(device)
         assert data.targets is not None
         # The mask lists the targets by graph number, and so must the sizes.
         sizes = data.complex.sizes[np.sort(split.train.graphs)]
         model.calibrate(data.targets[split.train.items], sizes)
         if data.task.fills_blanks:
-            epochs = (steps[2].shuffled(split.train) for _ in itertools.count())
-            batches = (steps[2].training_batches(data, part, device) for part in epochs)
+            sampler = experiment.training
+            epochs = (sampler.shuffled(split.train) for _ in itertools.count())
+            batches = (sampler.training_batches(data, part, device) for part in epochs)
             with seeded_steps(model, experiment.seed, INITIALISATION):
                 model.adapt(itertools.chain.from_iterable(batches))
         taken = 0 if start is None else transfer.take_weights(start, model, task)
-        return cls(model, data, split, graphs, experiment, fitted, steps, digest, taken)
+        return cls(model, data, split, graphs, experiment, fitted, digest, taken)
 
     @property
     def task(self) -> Task:
@@ -107,11 +107,10 @@ class Prepared:
 
     def batches(self, part: str = "train") -> Iterator[Batch]:
         """Yield the batches of "train", in a new order each time, "validation" or "test"."""
-        device = next(self.model.parameters()).device
+        device, sampler = next(self.model.parameters()).device, self.experiment.training
         if part == "train":
-            data, split, sampler = self.steps
-            return sampler.training_batches(data, sampler.shuffled(split.train), device)
-        return self.experiment.training.batches(self.data, *self._part(part), device)
+            return sampler.training_batches(self.data, sampler.shuffled(self.split.train), device)
+        return sampler.batches(self.data, *self._part(part), device)
 
     def loss(self, batch: Batch) -> Tensor:
         """Apply the model to a batch, and return the loss that `coface.train` would minimise."""
@@ -136,6 +135,7 @@ class Prepared:
         assert data.targets is not None
         if progress:
             briefing.brief(graphs, data, self.split, self.coding, config.rule, self.inherited)
+        briefing.warn_of_sampling(graphs, data, self.experiment)
         briefing.warn_of_no_cells(graphs, data, config)
         warn_of_leaks(graphs, self.task, self.coding.features, data.targets, self.split.train.items)
 
@@ -178,31 +178,23 @@ def _problem(data: Dataset, coding: Coding, training: TrainConfig) -> Problem:
     return replace(problem, features=problem.features + problem.outputs)
 
 
-def _for_steps(
-    graphs: Graphs,
-    data: Dataset,
-    split: Split,
-    experiment: Experiment,
-    problem: Problem,
-    device: torch.device,
-) -> tuple[Dataset, Split, TrainConfig]:
-    """Return what `fit` takes, after refusing batches that cannot fit in memory."""
-    training = experiment.training
-    if training.part_nodes:
-        shape = problem.level, graphs.complex.num_graphs, graphs.complex.max_rank
-        is_hypergraph = graphs.hyperedges is not None or experiment.lifting.gives_hypergraph
-        if shape != ("node", 1, 1) or training.label_inputs or is_hypergraph:
-            raise ValueError(
-                "part_nodes needs node labels in a single graph, without cells of its own, "
-                "hyperedges or label_inputs."
-            )
-        data, split = partitioned(data, split, experiment.lifting, training.part_nodes)
-        training = replace(training, batch_size=1)
-    sizes, groups = data.complex.sizes, training.groups(data, split.train.graphs)
+def _check_steps(
+    data: Dataset, split: Split, experiment: Experiment, problem: Problem, device: torch.device
+) -> None:
+    """Refuse samples where they cannot work, and batches that cannot fit in memory."""
+    training, complex = experiment.training, data.complex
+    sizes, groups = complex.sizes, training.groups(data, split.train.graphs)
     cells = max((sizes[group].sum(0).tolist() for group in groups), key=sum)
     needed = experiment.config.working_memory(cells, problem)
-    check_memory(needed, f"A batch of {cells} cells", device)
-    return data, split, training
+    if training.part_nodes is None:
+        check_memory(needed, f"A batch of {cells} cells", device)
+        return
+    is_one_graph = isinstance(complex, Complex) and complex.num_graphs == 1
+    if problem.level != "node" or not is_one_graph or training.label_inputs:
+        raise ValueError(
+            "part_nodes needs node labels in a single graph, without hyperedges or label_inputs."
+        )
+    check_memory(needed // _PREDICTIONS_PER_STEP, f"A prediction on {cells} cells", device)
 
 
 def prepare(

@@ -24,7 +24,7 @@ from coface.runs.trained import WEIGHTS, Estimates, Trained, stored_calibration
 from coface.tasks import AnyTask
 from coface.training import scoring
 from coface.training.checkpoints import load_weights
-from coface.training.runtime import find_device
+from coface.training.runtime import find_device, sparing_memory
 from coface.training.seeding import EVALUATION, seeded_steps
 
 STATE = "state.safetensors"
@@ -152,6 +152,6 @@ class Run(Trained):
             model.backbone.channel = replace(model.backbone.channel, apart=True)
         results = []
         for batch in data.batches(data.part(items), *_PREDICTION_BATCH, self.device):
-            with seeded_steps(model, self.experiment.seed, EVALUATION):
+            with seeded_steps(model, self.experiment.seed, EVALUATION), sparing_memory(model):
                 results.append((model.embed(batch) if embed else model(batch)).cpu().numpy())
         return np.concatenate(results)

@@ -65,7 +65,9 @@ def _fit(prepared: Prepared, state: Path, progress: bool, deadline: float) -> Hi
 
         return fit(
             prepared.model,
-            *prepared.steps,
+            prepared.data,
+            prepared.split,
+            experiment.training,
             averaging=experiment.config.averaging,
             seed=experiment.seed,
             checkpoint=state,

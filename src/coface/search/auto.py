@@ -19,7 +19,7 @@ from coface.liftings import Lifting
 from coface.models.config import LIFTING_SETTINGS, ModelConfig
 from coface.models.settings import parse_settings
 from coface.runs import Ensemble, briefing, outcome
-from coface.runs.defaults import lifting_with_cells
+from coface.runs.defaults import lifting_with_cells, situation_of
 from coface.runs.ensemble import BLEND, MEMBERS, Lineup
 from coface.runs.folders import claim, earlier
 from coface.runs.planning import AUTO, Options, select
@@ -31,6 +31,7 @@ from coface.search.portfolio import portfolio
 from coface.search.race import Race
 from coface.search.standings import conclude
 from coface.search.survey import Survey
+from coface.training.runtime import memory_limit
 from coface.training.stopping import Stopping
 
 #: The settings that make sense for any network. Another one asks for a single network.
@@ -88,6 +89,8 @@ def _lifting(question: Question, options: Options) -> Lifting | None:
         return own_cells(question.graphs)
     if named:
         return rule
+    if situation_of(question.graphs, question.coding.task).is_sampled:
+        return None
     try:
         question.coded(Lifting(max_size=_MOST_FACES))
     except ValueError:
@@ -105,7 +108,10 @@ def _needs_folds(survey: Survey, question: Question, split: Split) -> bool:
 def _workers(survey: Survey, seconds: float, means: Means) -> Runner:
     """Return a pool that is worth starting for so much work, and that fits in memory."""
     needed = 2**30 + 20_000 * survey.cells[0] * survey.situation.one_graph
-    cores = min(torch.get_num_threads(), max(1, psutil.virtual_memory().available // needed))
+    cores = min(
+        torch.get_num_threads(),
+        max(1, min(psutil.virtual_memory().available, memory_limit()) // needed),
+    )
     if means.scheduler:
         return Runner(scheduler=means.scheduler, progress=means.progress)
     cores = cores if seconds > _SECONDS_FOR_WORKERS else 1
@@ -165,6 +171,8 @@ def train_auto(source: Graphs, options: Options, out: Path, means: Means) -> Ens
         if means.progress:
             lifted = question.coded(survey.lifting or own_cells(graphs))
             briefing.brief(graphs, lifted, split, coding, survey.lifting, 0)
+        if survey.situation.is_sampled:
+            briefing.warn_of_sampling(graphs, data, entrants.plan(candidates[0]).experiment)
         warn_of_leaks(graphs, coding.task, coding.features, data.targets, split.train.items)
         if (out / BLEND).exists() and Lineup.read(out).epochs == epochs:
             return Ensemble.load(out, means.device)

@@ -199,6 +199,8 @@ def portfolio(survey: Survey) -> list[Candidate]:
     """Return the candidates. Each comes after those that it waits for."""
     if survey.of_molecules:
         return list(_for_molecules(survey))
+    if survey.situation.is_sampled:  # The others would need many times the memory of its inputs.
+        return [Candidate("graphsage", "graphsage", survey.epoch_seconds(64, 6, 2, 2))]
     networks = _for_one_graph if survey.situation.one_graph else _for_many_graphs
     others = [*_tables(survey), *_kernels(survey), *networks(survey)]
     if not survey.is_solvable:

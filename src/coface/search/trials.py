@@ -117,7 +117,13 @@ def run_trial(
     options: Any = {"averaging": experiment.config.averaging, "seed": experiment.seed}
     try:
         history = fit(
-            prepared.model, *prepared.steps, checkpoint=folder / STATE, on_epoch=watch, **options
+            prepared.model,
+            prepared.data,
+            prepared.split,
+            prepared.experiment.training,
+            checkpoint=folder / STATE,
+            on_epoch=watch,
+            **options,
         )
     except optuna.TrialPruned:
         replace(trial, state="pruned", curve=curve).write(folder)

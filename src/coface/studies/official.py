@@ -74,6 +74,7 @@ def _record(
     levels = zip(("hom", "deg", "gamma"), ranges(cell.setting), strict=True)
     described = "__".join(f"{label}_{low}-{high}" for label, (low, high) in levels)
     own = scores.get(cell.setting, {})
+    fit = {"count_fit": own["count_fit"] / max(own["triangles"], 1)} if "count_fit" in own else {}
     return {
         "experiment": cell.task,
         "wandb_project": f"challenge_{cell.task}",
@@ -91,7 +92,7 @@ def _record(
             if other != cell.setting
         },
         "output_dir": cell.folder(Path()).as_posix(),
-    }
+    } | fit
 
 
 def _departures(experiment: Experiment, universe: Universe, cells: Sequence[Cell]) -> list[str]:
@@ -117,6 +118,8 @@ def results_json(
     universe: Universe,
     cells: Sequence[Cell],
     errors: Mapping[Cell, Exception],
+    *,
+    shared_gpu: bool = False,
 ) -> dict[str, Any]:
     """Gather the runs in ``out``. A failed run stays in the list, with null scores."""
     rule, now = experiment.lifting, datetime.now(UTC)
@@ -152,6 +155,7 @@ def results_json(
             "heatmap_note": "Each cell is the mean and deviation of the test score over the seeds.",
             "protocol_departures": _departures(experiment, universe, cells),
             "problems": problems,
+            "epoch_times_include_waits": shared_gpu,
             "coface": {
                 "format": FORMAT,
                 "preset": experiment.preset,

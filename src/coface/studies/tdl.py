@@ -6,12 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
-from coface.data import Universe, infer_task
+from coface.data import Graphs, Universe, infer_task
+from coface.data.cache import lifted
 from coface.data.datasets.graphuniverse import COMMUNITIES, SETTINGS, TASKS, TRIANGLES
 from coface.jobs.job import Job
 from coface.jobs.runner import Runner
+from coface.liftings import Lifting
 from coface.nn import Problem, checks
 from coface.reports import Grid, save_heatmaps
 from coface.reports.heatmaps import heatmap_names
@@ -49,7 +52,18 @@ def _complete(
         if cell.task == TRIANGLES:
             counts: Any = graphs.tables["graph"]["label"]
             scores[setting]["triangles"] = float(counts[graphs.splits[0].test].sum())
+            if setting == cell.setting:
+                scores[setting]["count_fit"] = _error_of_count_fit(graphs, experiment.lifting)
     write_json(folder / SCORES, {"format": FORMAT, "settings": scores})
+
+
+def _error_of_count_fit(graphs: Graphs, rule: Lifting) -> float:
+    """Return the test MSE of least squares on the numbers of cells, which needs no network."""
+    labels: Any = graphs.tables["graph"]["label"]
+    counts = np.column_stack([lifted(graphs.complex, rule).sizes, np.ones(len(labels))])
+    _, train, _, test = graphs.splits[0]
+    slopes = np.linalg.lstsq(counts[train], labels[train], rcond=None)[0]
+    return float(np.square(counts[test] @ slopes - labels[test]).mean())
 
 
 def grid_job(
@@ -81,6 +95,21 @@ def _checked(experiment: Experiment, universe: Universe, tasks: Sequence[str]) -
     for task in tasks:
         experiment.sized(problems[task]).build(problems[task])
     return experiment
+
+
+def _experiment(out: Path, model: str, preset: str, options: dict[str, Any]) -> Experiment:
+    """Leave out the readout's fit to the cell counts, which would count the triangles by itself.
+
+    It stays if the user names it, or if the grid in ``out`` began with it.
+    """
+    defaults = kept_options(out)[1]
+    usual = Experiment.create(model, preset, options, defaults)
+    if getattr(usual.config, "readout", None) != "fitted_counts":
+        return usual
+    begun = earlier(out).get("experiment", {}).get("config", {})
+    return Experiment.create(
+        model, preset, options, defaults | {"readout": begun.get("readout", "counts")}
+    )
 
 
 def challenge(
@@ -125,7 +154,7 @@ def challenge(
         depart from the protocol.
     """
     out, universe = Path(out), universe or Universe()
-    experiment = Experiment.create(model, preset, options, kept_options(out)[1])
+    experiment = _experiment(out, model, preset, options)
     if not (tasks and settings and seeds):
         raise ValueError("Expected at least one task, one setting and one seed.")
     among(TASKS, tasks=tasks)
@@ -150,7 +179,8 @@ def challenge(
         }
         generate(universe, settings if jobs else (), runner)
         errors = runner.complete(model, jobs)
-        results = results_json(out, experiment, universe, cells, errors)
+        shared_gpu = runner.places[0].type == "cuda" and len(cells) > 1
+        results = results_json(out, experiment, universe, cells, errors, shared_gpu=shared_gpu)
         write_json(out / "results.json", results)
         finished = Grid.read(out)
         save_heatmaps(finished, out)

@@ -5,12 +5,20 @@ import ctypes
 import functools
 import platform
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import psutil
 import torch
 
 from coface.nn import checks
+from coface.storage import mapped
+
+#: Where a container on Linux finds its limit, in the second and the first version of cgroups.
+_CONTAINER_LIMITS = (
+    Path("/sys/fs/cgroup/memory.max"),
+    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+)
 
 
 def find_device(name: str | torch.device | None) -> torch.device:
@@ -52,14 +60,36 @@ def reusing_memory() -> Iterator[None]:
         _libc().mallopt(trim_threshold, 2**30)
 
 
+@contextlib.contextmanager
+def sparing_memory(model: torch.nn.Module) -> Iterator[None]:
+    """If the inputs are so large that they lie on disk, free what we can around each layer."""
+    with contextlib.ExitStack() as hooks:
+        for layer in model.modules() if mapped.are_any() else ():
+            hooks.enter_context(layer.register_forward_pre_hook(lambda *_: _release()))
+            hooks.enter_context(layer.register_forward_hook(lambda *_: _release()))
+        yield
+
+
+def _release() -> None:
+    mapped.release()
+    if _libc() is not None:  # `reusing_memory` has kept all that the steps freed.
+        _libc().malloc_trim(0)
+
+
 @functools.cache
 def _libc() -> Any:
     return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
+def memory_limit() -> int:
+    """Return the bytes that this process may use: the machine's, or its container's."""
+    limits = (path.read_text().strip() for path in _CONTAINER_LIMITS if path.exists())
+    return min([psutil.virtual_memory().total, *map(int, filter(str.isdigit, limits))])
+
+
 def check_memory(needed: int, what: str, device: torch.device) -> None:
     """Refuse work that clearly exceeds the device's memory."""
-    place, total = "machine", psutil.virtual_memory().total
+    place, total = "machine", memory_limit()
     if device.type == "cuda":
         place, total = "GPU", torch.cuda.get_device_properties(device).total_memory
     if needed > total:

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from coface.complexes import Batch
+from coface.complexes.sample import sample_around
 from coface.data import Dataset, Part
 from coface.nn import checks
 from coface.ops.draws import current_generator
@@ -43,7 +44,10 @@ class Sampler:
     batch_cells : int, optional
         The most cells per batch. A graph with more goes alone.
     part_nodes : int, optional
-        For node labels in a single graph: train on parts of at most this many nodes, one per step.
+        For node labels in a single graph: each step trains on a sample of at most this many nodes,
+        around some labelled ones. That is the default from 300,000 nodes on.
+    sampled_neighbours, sampled_hops : int
+        How many neighbours such a sample draws for each node, and how many steps it reaches.
     label_inputs : bool
         Give the model known labels as inputs: node classes in a single graph, or values on any
         rank. That is the default for flows, and for values with blanks among them. Such scores are
@@ -53,12 +57,53 @@ class Sampler:
     batch_size: int = 16
     batch_cells: int | None = None
     part_nodes: int | None = None
+    sampled_neighbours: int = 10
+    sampled_hops: int = 2
     label_inputs: bool = False
 
     def __post_init__(self) -> None:
         sizes = {name: getattr(self, name) for name in ("batch_cells", "part_nodes")}
         given = {name: size for name, size in sizes.items() if size is not None}
         checks.at_least(1, batch_size=self.batch_size, **given)
+        checks.at_least(1, sampled_neighbours=self.sampled_neighbours)
+        checks.at_least(1, sampled_hops=self.sampled_hops)
+        if self.part_nodes is not None:
+            checks.at_least(self._reach(1), part_nodes=self.part_nodes)
+
+    @property
+    def has_fixed_inputs(self) -> bool:
+        """Whether a graph looks the same to the model in every epoch."""
+        return not self.label_inputs and self.part_nodes is None
+
+    def _reach(self, neighbours: int) -> int:
+        """Return the most nodes that a sample has for each seed."""
+        return sum(neighbours**hop for hop in range(self.sampled_hops + 1))
+
+    def _sample_sizes(self, data: Dataset) -> tuple[int, int]:
+        """Return the neighbours to draw, and the seeds of a step, that fit in `part_nodes`."""
+        assert self.part_nodes is not None
+        neighbours = min(
+            self.sampled_neighbours, int(data.complex.cells_at_nodes(1).max(initial=1))
+        )
+        while self._reach(neighbours) > self.part_nodes:
+            neighbours -= 1
+        return neighbours, self.part_nodes // self._reach(neighbours)
+
+    def steps(self, data: Dataset, part: Part) -> int:
+        """Return the number of `training_batches`."""
+        if self.part_nodes is None:
+            return len(self.groups(data, part.graphs))
+        return -(-np.count_nonzero(part.items) // self._sample_sizes(data)[1])
+
+    def _samples(self, data: Dataset, part: Part, device: torch.device) -> Iterator[Batch]:
+        """Yield samples that have each labelled node as a seed once."""
+        random = np.random.default_rng(int(torch.randint(2**62, (), generator=current_generator())))
+        labelled, (neighbours, _) = np.flatnonzero(part.items), self._sample_sizes(data)
+        for seeds in np.array_split(random.permutation(labelled), self.steps(data, part)):
+            sample = sample_around(
+                data.complex, np.sort(seeds), neighbours, self.sampled_hops, random
+            )
+            yield data.batch_on(sample, device)
 
     def groups(self, data: Dataset, graphs: NDArray) -> list[NDArray]:
         """Return the graphs of each batch."""
@@ -87,6 +132,8 @@ class Sampler:
 
     def training_batches(self, data: Dataset, part: Part, device: torch.device) -> Iterator[Batch]:
         """Yield an epoch's batches. The loss asks only about labels that the model cannot see."""
+        if self.part_nodes is not None:
+            return self._samples(data, part, device)
         shown = asked = part.items
         if data.blanks is not None:
             asked = _hidden(data, part)

@@ -13,6 +13,7 @@ from coface.complexes import Batch
 from coface.data import Dataset
 from coface.nn import Predictor
 from coface.tasks import Loss, Metric
+from coface.training.runtime import sparing_memory
 
 #: The outputs and the items of each batch.
 Outputs = list[tuple[Tensor, NDArray]]
@@ -21,8 +22,8 @@ Outputs = list[tuple[Tensor, NDArray]]
 @torch.no_grad()
 def outputs_on(model: Predictor, batches: Iterable[Batch]) -> Outputs:
     """Apply the model in evaluation mode."""
-    model.eval()
-    return [(model(batch), batch.items) for batch in batches]
+    with sparing_memory(model.eval()):
+        return [(model(batch), batch.items) for batch in batches]
 
 
 class Pooled(NamedTuple):

@@ -36,6 +36,9 @@ class TrainConfig(Optimiser, Schedule, Sampler, Stopping):
         for name, owner in (("halve_every", "halving"), ("ramp", "decay")):
             if name in settings and values["schedule"] != owner:
                 raise ValueError(f"Expected schedule={owner} with `{name}`, or it does nothing.")
+        for name in settings.keys() & {"sampled_neighbours", "sampled_hops"}:
+            if values.get("part_nodes") is None:
+                raise ValueError(f"Expected `part_nodes` with `{name}`, or it does nothing.")
         # The last epochs of a decay are its best. These settings ask for the choice of an epoch.
         is_decay = values["schedule"] == "decay"
         implied = {"patience": values["epochs"]} if is_decay else {}

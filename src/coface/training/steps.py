@@ -23,9 +23,9 @@ class Steps:
     def train(self, part: Part, epoch: int) -> float:
         """Take a step on each batch of ``part``, and return the mean loss."""
         learner, config, losses = self.learner, self.config, []
-        rates = config.rates(epoch, len(config.groups(self.data, part.graphs)))
+        rates = config.rates(epoch, config.steps(self.data, part))
         batches = self._training or config.training_batches(self.data, part, learner.device)
-        if self.data.complex.num_graphs == len(part.graphs) == 1 and not config.label_inputs:
+        if self.data.complex.num_graphs == len(part.graphs) == 1 and config.has_fixed_inputs:
             batches = self._training = list(batches)  # Every epoch has the same one.
         learner.model.train()
         for batch, rate in zip(batches, rates, strict=True):

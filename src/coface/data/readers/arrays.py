@@ -19,11 +19,12 @@ from coface.data.graphs import Graphs, StoredSplit, Unit, check_node_count
 from coface.data.label_rules import LABELLED_UNITS
 from coface.data.matrices import is_mostly_zero
 from coface.data.readers.cells import with_listed_cells
-from coface.data.readers.files import Source, check_archive, read_bytes
+from coface.data.readers.files import Source, check_archive, open_bytes, read_bytes
 from coface.data.readers.incidences import with_hyperedges
 from coface.data.readers.masks import part_named, stored_splits
 from coface.data.readers.matrices import from_matrix
 from coface.data.readers.request import Request
+from coface.storage import mapped
 
 #: Other names for the arrays, as in the heterophilous-graphs and gnn-benchmark collections.
 _ALIASES = {
@@ -355,22 +356,30 @@ def _csr(arrays: dict[str, Any], prefix: str) -> Any:
     return matrix
 
 
+def _member(stored: Any, key: str) -> NDArray:
+    """Read one array of an npz file. A large one stays on disk."""
+    entry = stored.zip.NameToInfo.get(f"{key}.npy")
+    if entry is None or entry.file_size < mapped.LARGE:
+        return stored[key]
+    with stored.zip.open(entry) as source:
+        return mapped.copy_of_npy(source)
+
+
 def read_npz(file: Source, request: Request) -> Graphs:
     """Read the arrays of `from_arrays`, where a matrix may be the parts of a CSR matrix."""
     from scipy import sparse
 
     arrays: dict[str, Any] = {}
-    content = read_bytes(file)
-    with np.lib.npyio.NpzFile(io.BytesIO(content), allow_pickle=False) as stored:
+    with open_bytes(file) as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as stored:
         check_archive(stored.zip)  # type: ignore[arg-type]
         if {"format", "shape", "data"} <= set(stored):  # From `scipy.sparse.save_npz`.
-            matrix = sparse.load_npz(io.BytesIO(content))
+            matrix = sparse.load_npz(io.BytesIO(read_bytes(file)))
             if hasattr(matrix, "check_format"):
                 matrix.check_format()
             return from_matrix(matrix, request)
         for key in stored:
             try:
-                arrays[key] = stored[key]
+                arrays[key] = _member(stored, key)
             except ValueError as error:
                 is_needed = _ALIASES.get(key, key) in _KNOWN or part_named(key) is not None
                 if is_needed or "allow_pickle" not in str(error):

@@ -1,9 +1,11 @@
 """Files in folders and in zip archives, and their text."""
 
 import gzip
+import io
 import unicodedata
 import zipfile
 from pathlib import Path
+from typing import BinaryIO
 
 import charset_normalizer
 
@@ -60,6 +62,12 @@ def read_bytes(file: Source) -> bytes:
     except gzip.BadGzipFile as error:
         raise ValueError(f"{file.name} is damaged: {error}.") from None
     return b"".join(pieces)
+
+
+def open_bytes(file: Source) -> BinaryIO:
+    """Return those contents as a stream. A plain file is read only as far as it is needed."""
+    is_plain = isinstance(file, Path) and not file.name.lower().endswith(".gz")
+    return file.open("rb") if is_plain else io.BytesIO(read_bytes(file))  # type: ignore[return-value]
 
 
 def read_text(file: Source) -> str:

@@ -37,9 +37,10 @@ class GCN(nn.Module):
 
     def forward(self, features: Sequence[Tensor], complex: Complex) -> list[Tensor]:
         """Map ``[x]`` to ``[y]``, both ``[nodes, width]``."""
-        x, links = features[0], complex.closed_neighbours
-        for layer in self.layers:
-            x = layer(ops.shift(x, links))
+        x, hops = features[0], complex.hops(complex.closed_neighbours, len(self.layers))
+        for layer, hop in zip(self.layers, hops, strict=True):
+            x = ops.shift(x, hop.links)  # In two steps, so that a prediction holds one tensor less.
+            x = layer(x)
         return [x]
 
 

@@ -1,12 +1,12 @@
 """A deep graph network: GCN, GraphSAGE or attention layers, each normalised and residual."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal, cast, get_args
 
 from torch import Tensor, nn
 
 from coface import ops
-from coface.complexes import Batch, Complex, Domain
+from coface.complexes import Batch, Domain, Hop
 from coface.models.config import ModelConfig, Situation
 from coface.models.entry import ModelEntry
 from coface.nn import Linear, Predictor, Problem, checks
@@ -29,22 +29,21 @@ class ResidualLayer(nn.Module):
 
     def __init__(self, width: int, convolution: Convolution, dropout: float, depth: int) -> None:
         super().__init__()
-        self.convolution, self.dropout = convolution, Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.scores = Linear(width, 2 * _HEADS) if convolution == "attention" else None
         self.first = scaling(2 * width, width, 1.4, relu=True)
         self.second = scaling(width, width, depth**-0.5, bias=False)
 
-    def forward(self, state: Tensor, complex: Complex) -> Tensor:
+    def forward(self, state: Tensor, hop: Hop) -> Tensor:
         """Map ``[nodes, width]`` to ``[nodes, width]``."""
-        z = ops.standardised(state)
-        if self.scores is not None:
-            source, target = self.scores(z, outputs=2)
-            heard = ops.neighbour_attention(z, source, target, complex.neighbours)
-        elif self.convolution == "gcn":
-            heard = ops.shift(z, complex.closed_neighbours)
-        else:
-            heard = ops.shift(z, complex.neighbour_mean)
-        return ops.linear(self.dropout(self.first(z, heard)), self.second.weight, state)
+        hidden = self.first(*self._own_and_heard(ops.standardised(state), hop))
+        return ops.linear(self.dropout(hidden), self.second.weight, hop.own(state))
+
+    def _own_and_heard(self, z: Tensor, hop: Hop) -> tuple[Tensor, Tensor]:
+        if self.scores is None:
+            return hop.own(z), ops.shift(z, hop.links)
+        source, target = self.scores(z, outputs=2)
+        return z, ops.neighbour_attention(z, source, target, cast(ops.Sparse, hop.links))
 
 
 class ResidualNetwork(StatePredictor):
@@ -71,7 +70,7 @@ class ResidualNetwork(StatePredictor):
     ) -> None:
         super().__init__(problem)
         columns = problem.all_features + 1
-        self.input_dropout = Dropout(input_dropout)
+        self.convolution, self.input_dropout = convolution, Dropout(input_dropout)
         self.input = Linear(columns, width, bound=min(0.5, 4 * columns**-0.5))
         self.layers = nn.ModuleList(
             ResidualLayer(width, convolution, dropout, layers) for _ in range(layers)
@@ -85,9 +84,16 @@ class ResidualNetwork(StatePredictor):
     def states(self, batch: Batch) -> list[Tensor]:
         """See `StatePredictor`."""
         state = self.input(*map(self.input_dropout, node_inputs(batch, "degree")))
-        for layer in self.layers:
-            state = layer(state, batch.domain)
+        for layer, hop in zip(self.layers, self._hops(batch), strict=True):
+            state = layer(state, hop)
         return [ops.standardised(state)]
+
+    def _hops(self, batch: Batch) -> list[Hop]:
+        domain, layers = batch.domain, len(self.layers)
+        if self.convolution == "attention":
+            return [Hop(batch.complex.neighbours)] * layers
+        is_gcn = self.convolution == "gcn"
+        return domain.hops(domain.closed_neighbours if is_gcn else domain.neighbour_mean, layers)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +125,8 @@ class ResidualConfig(ModelConfig):
         settings: dict[str, Any] = {"optimiser": "muon", "learning_rate": 3e-3}
         if situation.one_graph:
             settings |= {"learning_rate": 0.01, "epochs": 500, "patience": 50}
+        if situation.is_sampled:  # A sample reaches two hops.
+            settings |= {"layers": 2, "learning_rate": 3e-3}
         if situation.one_graph and situation.wide_features:
             settings |= {"input_dropout": 0.5, "dropout": 0.5}
         return settings

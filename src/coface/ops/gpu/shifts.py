@@ -9,9 +9,20 @@ from torch import Tensor
 from coface.ops import draws
 from coface.ops.fading import FadedShift, faded_shift
 from coface.ops.gpu.symbols import FLOAT, WORD, Symbol, as_triton
-from coface.ops.gpu.tiles import extent, link_tile, neighbours, over_links, read, span, write
+from coface.ops.gpu.tiles import (
+    add_to,
+    extent,
+    link_tile,
+    neighbours,
+    over_links,
+    read,
+    span,
+    write,
+)
 from coface.ops.shifts import Shift, shift
 from coface.ops.sparse import Operator, Product
+
+_LONG_ROW, _PIECES = 4096, 64
 
 
 def _trace_gains() -> Any:
@@ -37,12 +48,13 @@ def _product(
     ROWS: tl.constexpr,
     LINKS: tl.constexpr,
     WIDE: tl.constexpr,
+    PIECES: tl.constexpr,
 ) -> None:
     rows, columns = span(0, ROWS), span(1, WIDE)
     inside = rows < count
     start, length = extent(ptr, rows, inside)
     terms = tl.zeros((ROWS, LINKS, WIDE), tl.float32)
-    for step in range(0, tl.max(length), LINKS):
+    for step in range(tl.program_id(2) * LINKS, tl.max(length), PIECES * LINKS):
         entries, exist, senders = neighbours(index, start, length, step, LINKS)
         weights = tl.load(weight + entries, exist, 0.0)
         terms += weights[:, :, None] * read(x, senders, exist, columns, width)
@@ -50,7 +62,10 @@ def _product(
     if diagonal is not None:
         factor = tl.load(diagonal + rows, inside, 0.0)
         result -= factor[:, None] * read(own, rows, inside, columns, width)
-    write(out, rows, inside, columns, width, result)
+    if PIECES > 1:
+        add_to(out, rows, inside, columns, width, result)
+    else:
+        write(out, rows, inside, columns, width, result)
 
 
 def product(x: Tensor, operator: Operator) -> Tensor:
@@ -59,7 +74,10 @@ def product(x: Tensor, operator: Operator) -> Tensor:
     diagonal = None
     if isinstance(operator, Product):
         x, diagonal, operator = product(x, operator.inner), operator.diagonal, operator.outer
-    out, tile = x.new_empty(operator.shape[0], x.shape[1]), link_tile(operator, x.shape[1])
+    # Each long row, such as the nodes of a large graph, is shared among many programs.
+    pieces = _PIECES if operator.mean_count > _LONG_ROW and diagonal is None else 1
+    out = (x.new_zeros if pieces > 1 else x.new_empty)(operator.shape[0], x.shape[1])
+    tile = link_tile(operator, x.shape[1]) | {"PIECES": pieces}
     arrays = operator.ptr, operator.index, operator.weight
     over_links(_product, tile, out, *arrays, x, diagonal, own)
     return out

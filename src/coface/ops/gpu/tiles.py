@@ -10,8 +10,8 @@ import triton.language as tl
 from torch import Tensor
 
 from coface.ops._compiler.launch import padded
+from coface.ops.resident import resident
 from coface.ops.sparse import Sparse
-from coface.ops.windows import resident
 
 #: Numbers per tile: 16 registers in each thread of four warps.
 TILE = 2048
@@ -55,7 +55,7 @@ def link_tile(links: Sparse, width: int, most: int = 64) -> dict[str, int]:
 def over_links(kernel: Any, tile: dict[str, int], out: Tensor, *args: Any) -> None:
     """Launch ``kernel(*args, out, rows, width)`` on every tile of ``out``, ``[rows, width]``."""
     rows, width = out.shape
-    grid = -(-rows // tile["ROWS"]), -(-width // tile["WIDE"])
+    grid = -(-rows // tile["ROWS"]), -(-width // tile["WIDE"]), tile.get("PIECES", 1)
     launch(kernel, grid, *args, out, rows, width, **tile)
 
 

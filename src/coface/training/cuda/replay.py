@@ -25,7 +25,7 @@ from coface.training.steps import Steps
 def steps_for(learner: Learner, data: Dataset, split: Split, config: TrainConfig) -> Steps:
     """Return the fastest steps that give the right result."""
     model = learner.model
-    fixed_inputs = data.paddable and not config.label_inputs
+    fixed_inputs = data.paddable and config.has_fixed_inputs
     if model.capturable and fixed_inputs and ops.kernels_for(next(model.parameters())) == "triton":
         try:
             return ReplayedSteps(learner, data, split, config)
