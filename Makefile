@@ -1,17 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
-DEMO := --preset small --graphs 200 --epochs 10 --seeds 42 \
-	--settings h_lo__d_hi__pl_lo h_hi__d_hi__pl_lo
+DEMO := --tasks community_detection --settings h_lo__d_hi__pl_lo h_hi__d_hi__pl_lo --seeds 42 \
+	--graphs 100 --epochs 10
+# Python compiles the few modules that are used sooner than pip compiles them all.
+PIP := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check
 
 GPU_TESTS := tests/ops tests/models/test_parity*.py tests/training/test_replay.py \
 	tests/training/test_doctor.py tests/runs/test_on_a_gpu.py -k "triton or gpu"
 
-.PHONY: demo test gpu-test gpu-benchmarks
+.PHONY: demo site test gpu-test gpu-benchmarks
 
+# So short a run would not repay compiling the kernels.
 demo: .venv/.installed
-	$(BIN)/coface challenge $(DEMO) --out runs/demo
+	COFACE_BACKEND=plain $(BIN)/coface challenge $(DEMO) --model belief --preset small --out runs/demo/belief
+	COFACE_BACKEND=plain $(BIN)/coface challenge $(DEMO) --model gcn --out runs/demo/gcn
+	$(BIN)/coface report runs/demo
 
-test: .venv/.dev-installed
+site: .venv/.dev-installed
+	$(BIN)/mkdocs build
+
+test: site
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -32,10 +40,10 @@ TORCH_INDEX ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep ^GPU),,$(CPU_INDEX)
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-deps torch==2.13.0 $(TORCH_INDEX)
-	$(BIN)/pip install --quiet torch==2.13.0 --editable .
+	$(PIP) --no-deps torch==2.13.0 $(TORCH_INDEX)
+	$(PIP) torch==2.13.0 --editable .
 	touch $@
 
 .venv/.dev-installed: .venv/.installed
-	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[dev]'
+	$(PIP) torch==2.13.0 --editable '.[dev]'
 	touch $@

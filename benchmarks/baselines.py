@@ -1,7 +1,8 @@
 """TopoBench's baselines in TopoBench and in coface, in turns and on one thread.
 
-Both sides get the settings of the paper's table, and an allocator that keeps freed memory. An
-epoch is the training pass. A cell is a whole command, from raw files to the scores of five splits.
+Both sides get the settings of the paper's table. TopoBench runs with an allocator that keeps freed
+memory, as coface does, and its epochs also as shipped. An epoch is the training pass. A cell
+is a whole command, from raw files to the scores of five splits.
 """
 
 import argparse
@@ -15,7 +16,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from common import COFACE, RESULTS, command, metrics, record
+from common import ALLOCATOR, COFACE, RESULTS, command, metrics, record
 
 import coface
 from coface.reports import Findings
@@ -35,7 +36,6 @@ MODELS = {
     "edgnn": ("hypergraph/edgnn", "All_num_layers"),
     "unignn2": ("hypergraph/unignn2", "n_layers"),
 }
-ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 #: Runs in TopoBench's own Python, and prints what its own timer took of each run.
 THEIRS = """
 import json, runpy
@@ -79,11 +79,14 @@ def overrides(model: str, data: str) -> dict[str, Any]:
     return found | {name: options[key] for key, name in names.items() if key in options}
 
 
-def topobench(given: argparse.Namespace, settings: dict[str, Any], *flags: str) -> list[Any]:
+def topobench(
+    given: argparse.Namespace, settings: dict[str, Any], *flags: str, as_shipped: bool = False
+) -> list[Any]:
     """Run TopoBench, and return each run's epoch times, parameter count and any test accuracy."""
     words = [given.python, "-c", THEIRS, *flags, *(f"{k}={v}" for k, v in settings.items())]
+    environment = os.environ | ({} if as_shipped else ALLOCATOR)
     printed = subprocess.check_output(
-        words, cwd=given.topobench, env=os.environ | ALLOCATOR, text=True
+        words, cwd=given.topobench, env=environment, text=True
     ).splitlines()
     runs: list[Any] = []
     for word, _, rest in (line.partition(" ") for line in printed):
@@ -98,12 +101,14 @@ def epoch(given: argparse.Namespace, model: str) -> dict[str, Any]:
     """Return both sides' median epoch, without the first, and parameter count."""
     short = {"trainer.max_epochs": given.epochs, "test": False}
     (theirs,) = topobench(given, overrides(model, given.data) | short)
+    (shipped,) = topobench(given, overrides(model, given.data) | short, as_shipped=True)
     options = protocol(model, given.data) | {"epochs": given.epochs, "threads": 1, "device": "cpu"}
     with tempfile.TemporaryDirectory() as out, warnings.catch_warnings(action="ignore"):
         run = coface.train(paper_data(given.data), out, model, preset="published", **options)
         ours = run.metrics
     return {
         "TopoBench": statistics.median(theirs["epochs"][1:]),
+        "TopoBench as shipped": statistics.median(shipped["epochs"][1:]),
         "coface": statistics.median(ours["history"]["train_seconds"][1:]),
         "parameters": [theirs["size"], ours["parameters"]],
     }

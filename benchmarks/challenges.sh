@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The grids behind docs/benchmarks.md. Usage: challenges.sh OUT [NAME ...]
+# The grids behind docs/results/challenge.md. Usage: challenges.sh OUT [NAME ...]
 # Each grid continues if repeated. Its results.json and heatmaps are copied to benchmarks/results.
 set -euo pipefail
 out=$1
@@ -15,7 +15,7 @@ for name in "${@:-${all[@]}}"; do
     belief) options=("${four[@]}") ;;
     belief-encoder) options=("${control[@]}" --preset small --epochs 15 --set raw_features=false encoder=graph_norm) ;;
     belief-unfitted)
-      options=("${four[@]}" --tasks triangle_counting --preset small --epochs 20 --set readout=counts) ;;
+      options=("${four[@]}" --tasks triangle_counting --preset small --epochs 20) ;;
     biscnn-tuned) options=("${four[@]}" --model biscnn --epochs 35) ;;
     *-raw) options=("${control[@]}" --epochs 30 --model "${name%-raw}" --max-rank 2 --set encoder=linear structure=triangles) ;;
     *-published) options=(--model "${name%-published}" --preset published) ;;

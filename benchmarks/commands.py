@@ -1,13 +1,12 @@
-"""Whole commands on one thread: start-up, prediction, and training on large real graphs."""
+"""Whole commands on one thread: start-up and prediction."""
 
 import itertools
 import statistics
 from functools import partial
 from pathlib import Path
-from subprocess import CalledProcessError
 from typing import Any
 
-from common import COFACE, HEAVY, command, metrics, record_parts, seconds
+from common import COFACE, HEAVY, command, record_parts, seconds
 
 import coface
 from coface.models import MODELS
@@ -59,21 +58,5 @@ def predictions(folder: Path) -> dict[str, Any]:
     return found
 
 
-def large_graphs(folder: Path) -> dict[str, Any]:
-    """Train for three epochs. A model that refuses the graph's size gets None."""
-    graphs = {"tolokers": (), "wiki-Vote": ("--task", "link-prediction")}
-    found: dict[str, Any] = {data: {} for data in graphs}
-    for data, name in itertools.product(graphs, MODELS):
-        out, options = folder / f"{data}-{name}", (*graphs[data], "--epochs", 3, *ONE_THREAD)
-        try:
-            took = command(*COFACE, "train", data, "--model", name, *options, "--out", out)
-            found[data][name] = took | {"seconds": metrics(out)["seconds_per_epoch"]}
-        except CalledProcessError:
-            if out.exists():  # A refusal comes before the folder does.
-                raise
-            found[data][name] = None
-    return found
-
-
 if __name__ == "__main__":
-    record_parts("commands", start_up, compilation, predictions, large_graphs)
+    record_parts("commands", start_up, compilation, predictions)

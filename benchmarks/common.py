@@ -26,6 +26,8 @@ from coface.training.runtime import reusing_memory
 RESULTS = Path(__file__).parent / "results"
 HEAVY, LIGHT, HUBS = "h_hi__d_hi__pl_lo", "h_mid__d_lo__pl_hi", "h_lo__d_hi__pl_lo"
 COFACE = "-m", "coface"
+#: Has a peer keep freed memory for its next step, as coface does.
+ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 #: A process's peak memory starts at its parent's, so a small process starts the measured one.
 _LAUNCHER = """
 import json, resource, subprocess, sys, time

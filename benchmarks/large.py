@@ -12,13 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import COFACE, RESULTS, command, metrics, record
+from common import ALLOCATOR, COFACE, RESULTS, command, metrics, record
 
 import coface
 from coface.models import MODELS
 
 CLASSES, FEATURES, EDGES_PER_NODE = 10, 100, 10
-ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 
 
 def generated(nodes: int, folder: Path) -> Path:

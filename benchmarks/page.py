@@ -1,4 +1,4 @@
-"""Rewrite the tables of docs/benchmarks.md and docs/studies.md from the files in results/."""
+"""Rewrite the tables of results in docs/ from the files in results/."""
 
 import json
 import re
@@ -17,7 +17,7 @@ from coface.reports.tables import figure
 from coface.storage.tables import Table
 from coface.studies import STUDIES
 
-PAGES = [Path(__file__).parents[1] / "docs" / name for name in ("benchmarks.md", "studies.md")]
+PAGES = sorted((Path(__file__).parents[1] / "docs").rglob("*.md"))
 #: Our models' names among the published entries.
 ENTRIES = {
     "airtnn": "AirTNN-channel",
@@ -51,12 +51,10 @@ def _entry(model: str, task: str, settings: Iterable[str]) -> float:
 def _headline() -> Rows:
     yield "Mean over 12 settings", "`belief`, `small`", "Best published entry"
     grid = Grid.read(RESULTS / "belief-small")
-    for task, name, best in ((COMMUNITIES, "Accuracy", max), (TRIANGLES, "Triangle error", min)):
-        for field, prefix in (("score", ""), ("ood", ", OOD")):
-            known = [(getattr(e, field), e.model) for e in published(task, list(SETTINGS))]
-            record, model = best(pair for pair in known if not np.isnan(pair[0]))
-            ours = figure(getattr(grid.standing(task), field), task)
-            yield name + prefix, ours, f"{figure(record, task)} ({model})"
+    for field, name in (("score", "Accuracy"), ("ood", "Accuracy, OOD")):
+        known = [(getattr(e, field), e.model) for e in published(COMMUNITIES, list(SETTINGS))]
+        record, model = max(pair for pair in known if not np.isnan(pair[0]))
+        yield name, f"{getattr(grid.standing(COMMUNITIES), field):.3f}", f"{record:.3f} ({model})"
 
 
 @table
@@ -77,26 +75,18 @@ def _accuracy() -> Rows:
 
 @table
 def _triangles() -> Rows:
-    scores = [_own(name, TRIANGLES) for name in ("belief", "belief-unfitted")]
-    yield "Setting", "Best published", "`tuned`", "`small`, `readout=counts`, 20 epochs"
-    for setting in scores[0]:
-        errors = published(TRIANGLES, [setting])[0].score, *(column[setting] for column in scores)
-        yield f"`{setting}`", *(f"{error:.2g}" for error in errors)
+    yield "Setting", "Best published", "`belief`"
+    for setting, error in _own("belief-unfitted", TRIANGLES).items():
+        yield f"`{setting}`", f"{published(TRIANGLES, [setting])[0].score:.2g}", f"{error:.2g}"
 
 
 @table
 def _tuned() -> Rows:
-    yield "Model", "Accuracy", "Published", "Lowest setting", "Triangle error", "Published"
+    yield "Model", "`tuned`", "The published entry"
     for model, entry in ENTRIES.items():
-        accuracy, error = (_own(f"{model}-tuned", task) for task in TASKS)
-        yield (
-            f"`{model}`",
-            f"{np.mean(list(accuracy.values())):.3f}",
-            f"{_entry(entry, COMMUNITIES, accuracy):.3f}",
-            f"{min(accuracy.values()):.3f}",
-            f"{np.mean(list(error.values())):.2g}",
-            f"{_entry(entry, TRIANGLES, error):.2g}",
-        )
+        own = _own(f"{model}-tuned", COMMUNITIES)
+        scores = np.mean(list(own.values())), _entry(entry, COMMUNITIES, own)
+        yield f"`{model}`", *(f"{score:.3f}" for score in scores)
 
 
 @table
@@ -115,11 +105,11 @@ def _reproduction() -> Rows:
 
 
 @table
-def _departures() -> Rows:
-    scores = _load("departures")
+def _changes() -> Rows:
+    scores = _load("changes")
     tuned = scores.pop("none")
     yield "", *(f"`{model}`" for model in tuned)
-    yield "Accuracy with all departures", *(f"{score:.3f}" for score in tuned.values())
+    yield "Accuracy with all changes", *(f"{score:.3f}" for score in tuned.values())
     for name, undone in scores.items():
         gains = (f"{tuned[m] - undone[m]:+.3f}" if m in undone else "" for m in tuned)
         yield f"Gain from {name}", *gains
@@ -134,7 +124,7 @@ def _universes() -> Rows:
 
 @table
 def _counts() -> Rows:
-    yield "Target", "`nodes` (published)", "`counts`", "`fitted_counts` (default)"
+    yield "Target", "`nodes` (published)", "`counts`", "`fitted_counts`"
     for target, errors in _load("counts").items():
         yield target, *(f"{error:.2g}" for error in errors.values())
 
@@ -229,12 +219,13 @@ def _flows() -> Rows:
 
 @table
 def _baselines() -> Rows:
-    yield "Model and data", "TopoBench, seconds", "coface, seconds", "Faster by"
-    rows, gains = _load("baselines")["epoch"], []
-    for name, found in rows.items():
-        gains.append(found["TopoBench"] / found["coface"])
-        yield name, f"{found['TopoBench']:.3g}", f"{found['coface']:.3g}", f"{gains[-1]:.1f}x"
-    yield "Geometric mean", "", "", f"{np.exp(np.log(gains).mean()):.1f}x"
+    yield "Model and data", "coface, seconds", "TopoBench as shipped", "With our allocator"
+    peers, gains = ("TopoBench as shipped", "TopoBench"), []
+    for name, found in _load("baselines")["epoch"].items():
+        gains.append([found[peer] / found["coface"] for peer in peers])
+        both = zip(peers, gains[-1], strict=True)
+        yield name, f"{found['coface']:.3g}", *(f"{found[p]:.3g} ({gain:.1f}x)" for p, gain in both)
+    yield "Geometric mean", "", *(f"{mean:.1f}x" for mean in np.exp(np.log(gains).mean(0)))
 
 
 @table
@@ -247,37 +238,38 @@ def _baseline_cells() -> Rows:
         yield name, *cells, f"{seconds[0] / seconds[1]:.1f}x"
 
 
-def _pairs(kind: str) -> Iterator[tuple[str, Any]]:
-    """Yield the name and the heavy and light rows of each timing of one kind."""
-    rows = [row for row in _load("speed")["rows"] if row["what"].startswith(kind)]
-    for pair in zip(rows[::2], rows[1::2], strict=True):
-        yield pair[0]["what"].removeprefix("epoch "), pair
-
-
 @table
 def _epochs() -> Rows:
-    yield (
-        *("Model", "Seconds, heavy / light", "Slower round", "TopoBench"),
-        *("Speed-up", "Step ÷ floor", "Peak memory"),
-    )
-    for name, pair in _pairs("epoch"):
-        ratios = [row["topobench"] / row["seconds"] for row in pair if row["topobench"]]
-        yield (
-            name,
-            *(" / ".join(f"{row[key]:.2f}" for row in pair) for key in ("seconds", "slower")),
-            " / ".join(f"{row['topobench']:.3g}" for row in pair if ratios),
-            f"{np.prod(ratios) ** 0.5:.1f}x" if ratios else "",
-            f"{1000 * pair[0]['step']:.1f} ÷ {1000 * pair[0]['floor']:.1f} ms = "
-            f"{pair[0]['step'] / pair[0]['floor']:.1f}",
-            f"{pair[0]['peak_mb']} MB",
-        )
+    yield "Model", "Seconds, heavy / light", "Step ÷ dense products", "Peak memory"
+    for name, (heavy, light) in _load("speed").items():
+        seconds = f"{heavy['seconds']:.2f} / {light['seconds']:.2f}"
+        yield name, seconds, f"{heavy['step'] / heavy['products']:.1f}", f"{heavy['peak_mb']} MB"
 
 
 @table
-def _preparation() -> Rows:
-    yield "", "Seconds, heavy / light", "TopoBench"
-    for name, pair in (*_pairs("lift"), *_pairs("open")):
-        yield name, *(" / ".join(f"{row[k]:.3g}" for row in pair) for k in ("seconds", "topobench"))
+def _sampling() -> Rows:
+    yield "Model", "PyG, seconds", "coface, seconds", "Faster by"
+    for name, found in _load("large")["epoch"].items():
+        theirs, ours = found["PyG"], found["coface"]
+        yield f"`{name}`", f"{theirs:.1f}", f"{ours:.1f}", f"{theirs / ours:.1f}x"
+
+
+@table
+def _five_million() -> Rows:
+    yield "Model", "`train`", "`predict`", "Test accuracy"
+    for name, found in _load("large")["commands"].items():
+        took = found["train"], found["predict"]
+        costs = (f"{own['seconds']:.0f} s, {own['peak_mb'] * 2**20 / 1e9:.1f} GB" for own in took)
+        yield f"`{name}`", *costs, f"{found['accuracy']:.3f}"
+
+
+@table
+def _tolokers() -> Rows:
+    yield "Seconds", "Models"
+    times = _load("large")["tolokers"]
+    for low, high in ((0, 1), (1, 3), (3, 10), (10, np.inf)):
+        if names := [f"`{name}`" for name, took in times.items() if low <= took < high]:
+            yield f"{low} to {high}", ", ".join(names)
 
 
 @table
@@ -330,15 +322,6 @@ def _cora() -> Rows:
 
 
 @table
-def _release() -> Rows:
-    found = _load("release")
-    yield "Data and model", found["commit"], "Now", "Speed-up"
-    for name, took in found["epochs"].items():
-        times = (f"{1000 * took[side]:,.1f}" for side in ("before", "now"))
-        yield name, *times, f"{took['before'] / took['now']:.2f}x"
-
-
-@table
 def _large_file() -> Rows:
     return _costs("File", "large_file")
 
@@ -376,15 +359,6 @@ def _predictions() -> Rows:
     for name, times in _load("commands")["predictions"].items():
         cells = (f"{took['Python']:.2f} / {took['command']:.1f}" for took in times.values())
         yield *(f"`{word}`" for word in name.split()), *cells
-
-
-@table
-def _large_graphs() -> Rows:
-    found = _load("commands")["large_graphs"]
-    yield "", *(f"`{name}`" for name in next(iter(found.values())))
-    text = "{seconds:.2g} s, {peak_mb:,} MB"
-    for name, models in found.items():
-        yield name, *(text.format(**took) if took else "refused" for took in models.values())
 
 
 @table

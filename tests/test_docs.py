@@ -7,26 +7,28 @@ import sys
 from pathlib import Path
 
 import pytest
-from samples import as_tables, communities, molecule_table
+from samples import molecule_table
 
+import coface
 from coface.cli import main
+from coface.reports.tables import models_table
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r'^```(python|console)(?: title="(.+?)")?\n(.*?)^```', re.M | re.S)
 PAGES = [
     p
-    for p in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    for p in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
     if BLOCK.search(p.read_text("utf-8"))
 ]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
-    as_tables(communities(), tmp_path / "my_data")
     molecule_table(tmp_path / "molecules.csv")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    for language, file, code in BLOCK.findall(page.read_text("utf-8")):
+    making_my_data = BLOCK.findall((ROOT / "docs" / "start.md").read_text("utf-8"))[0]
+    for language, file, code in (making_my_data, *BLOCK.findall(page.read_text("utf-8"))):
         if file:
             Path(file).write_text(code)
         elif language == "python":
@@ -40,6 +42,7 @@ def test_examples(page, tmp_path, monkeypatch):
     sys.modules.pop("my_file", None)
 
 
-def test_the_api_reference_is_that_of_the_docstrings():
-    module = runpy.run_path(ROOT / "docs" / "api.py")
-    assert module["PAGE"].read_text("utf-8") == module["text"](), "run python docs/api.py"
+def test_the_manual_lists_every_model_and_every_public_name():
+    assert models_table().markdown() in (ROOT / "docs" / "models.md").read_text("utf-8")
+    reference = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/api/*.md"))
+    assert [name for name in coface.__all__ if f"::: coface.{name}\n" not in reference] == []

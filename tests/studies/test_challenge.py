@@ -373,3 +373,4 @@ def test_the_report_is_self_contained_and_keeps_text_as_text(grid, tmp_path):
     assert page.count("<img") == page.count('src="data:image/png') == 12
     assert all(text in page for text in ("side by side", "graphs = 20", "No rank"))
     assert "GRIT" not in page
+    assert str(grid.parent) not in page

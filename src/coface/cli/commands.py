@@ -330,7 +330,7 @@ def inspect(
     max_length
         The most nodes in a cycle (default 10) or ring (default 6).
     hops
-        For khop: how many steps a hyperedge reaches.
+        For khop: how many steps around its node a hyperedge reaches.
     max_size
         Refuse a lifting with more faces than this in all (default 200 million).
     label
@@ -375,7 +375,7 @@ def challenge(
     model: Model = Model(),
     machine: Machines = Machines(),
 ) -> None:
-    """Run the TDL Challenge 2026 and rank the model. Repeating the command continues it.
+    """Run the TDL Challenge 2026 and score the model. Repeating the command continues it.
 
     Parameters
     ----------

@@ -46,13 +46,14 @@ class Model:
         `train` uses auto, which tries several and averages the best, and `challenge` uses belief.
         With single, `train` chooses one network.
     preset
-        One of the model's presets.
+        A named set of the model's settings: tuned is the best we know, published the paper's.
     epochs
         The most epochs.
     lifting
-        Which cells or hyperedges to add. Each preset has its default. The last three join points.
+        What to add to a graph: triangles (clique), rings or hyperedges (khop). Each preset has its
+        default. The last three join points.
     max_rank
-        The highest rank of a cell.
+        The highest rank of a cell: 1 for edges, 2 for triangles and rings.
     params
         Choose the width that gives about this many parameters, such as 30k.
     set

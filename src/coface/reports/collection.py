@@ -1,7 +1,8 @@
 """Find the runs under a folder, and pool those that differ only in their seed."""
 
+import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from coface.storage import read_json
 
 #: A parent folder is searched so far down.
 _DEPTH = 4
+Namer = Callable[[Path], str]
 
 
 class Row(NamedTuple):
@@ -41,7 +43,14 @@ def _seed_and_rest(folder: Path) -> tuple[int | None, bytes]:
     return seed, bytes(folder) if seed is None else msgspec.json.encode(description)
 
 
-def pooled_rows(folders: Iterable[Path]) -> dict[str, Row]:
+def namer(given: Iterable[Path]) -> Namer:
+    """Return what names the outputs under some paths, without telling where those lie."""
+    folders = [(path if path.is_dir() else path.parent).absolute() for path in given]
+    top = os.path.commonpath([os.path.normpath(folder / "..") for folder in folders])
+    return lambda path: Path(os.path.relpath(path.absolute(), top)).as_posix()
+
+
+def pooled_rows(folders: Iterable[Path], name_of: Namer) -> dict[str, Row]:
     """Return the rows by their names."""
     groups: dict[Any, dict[int | None, Path]] = defaultdict(dict)
     for folder in folders:
@@ -52,6 +61,7 @@ def pooled_rows(folders: Iterable[Path]) -> dict[str, Row]:
     for group in groups.values():
         members, seeds = list(group.values()), [seed for seed in group if seed is not None]
         found = [read_json(folder / METRICS) for folder in members]
-        name = str(members[0]) + (f" and {len(members) - 1} more seeds" if len(members) > 1 else "")
+        others = f" and {len(members) - 1} more seeds" if len(members) > 1 else ""
+        name = name_of(members[0]) + others
         rows[name] = Row(members, pooled(found, seeds, seeds=seeds) if len(found) > 1 else found[0])
     return rows

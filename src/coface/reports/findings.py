@@ -121,7 +121,7 @@ class Findings:
         legend = _INTERVALS + " Published figures are in brackets." * any(
             point.published is not None for point in self.points
         )
-        cuts = [f"A cut of the full study: {'; '.join(self.cuts)}."] * bool(self.cuts)
+        cuts = [f"Smaller than the full study: {'; '.join(self.cuts)}."] * bool(self.cuts)
         return [legend, *cuts, *self.problems]
 
     def _panels(self) -> Iterable[tuple[str, list[str], dict[str, dict[str, Point]]]]:

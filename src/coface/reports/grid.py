@@ -93,9 +93,9 @@ class Grid:
     @property
     def caveats(self) -> list[str]:
         """What a reader of the scores and the times must know."""
-        notes = (
-            [f"Departs from the protocol: {'; '.join(self.departures)}."] if self.departures else []
-        )
+        notes = []
+        if self.departures:
+            notes.append(f"Differs from the official protocol: {'; '.join(self.departures)}.")
         if self.metadata.get("epoch_times_include_waits"):
             notes.append("Runs shared a GPU, so the times of epochs include waits for each other.")
         return notes

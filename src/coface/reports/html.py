@@ -21,17 +21,19 @@ _HEAD = """<!doctype html>
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <style>
-body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; max-width: 68rem; margin: 2rem auto;
-       padding: 0 1rem; background: white }
-h2 { border-bottom: 2px solid #d8dde5; margin-top: 2.5rem }
-img { max-width: 100%; display: block; margin: 1rem 0 }
+:root { color-scheme: light dark }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
+h2 { border-bottom: 2px solid #8895a750; margin-top: 2.5rem }
+h2, h3 { overflow-wrap: anywhere }
+img { max-width: 100%; display: block; margin: 1rem 0; background: white; border-radius: 4px }
 .table { display: inline-block; vertical-align: top; max-width: 100%; overflow-x: auto;
          margin: 0 2rem 1.5rem 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-caption { text-align: left; font-weight: 600; padding: 0.3rem 0.6rem; white-space: nowrap }
-th, td { text-align: left; padding: 0.2rem 0.6rem; border-bottom: 1px solid #e4e8ee }
-.marked { background: #e2f4e6; font-weight: 600 }
-.note { background: #fff4dc; padding: 0.5rem 0.8rem; border-radius: 4px }
+caption { text-align: left; font-weight: 600; padding: 0.3rem 0.6rem; min-width: 16rem }
+th, td { text-align: left; padding: 0.2rem 0.6rem; border-bottom: 1px solid #8895a740 }
+td { white-space: nowrap }
+.marked { background: #2fa84f28; font-weight: 600 }
+.note { background: #ffb3002a; padding: 0.5rem 0.8rem; border-radius: 4px }
 summary { cursor: pointer }
 </style>
 <h1>TITLE</h1>"""  # noqa: E501

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from coface.reports import diagnostics, heatmaps, html, tables
-from coface.reports.collection import Row, outputs_under, pooled_rows
+from coface.reports.collection import Namer, Row, namer, outputs_under, pooled_rows
 from coface.reports.curves import learning_curves
 from coface.reports.findings import Findings
 from coface.reports.grid import Grid, results_file
@@ -32,7 +32,7 @@ def _curves(name: str, row: Row) -> dict[str, list[dict[str, Any]]]:
     return curves
 
 
-def _diagnostics(row: Row) -> Iterator[str]:
+def _diagnostics(row: Row, name_of: Namer) -> Iterator[str]:
     """Draw the test part of a row's first run."""
     found = (
         path for place in _PLACES for path in sorted(row.folders[0].glob(f"{place}/{DIAGNOSTICS}"))
@@ -40,7 +40,7 @@ def _diagnostics(row: Row) -> Iterator[str]:
     if (path := next(found, None)) is not None:
         for label, summaries in read_json(path)["labels"].items():
             figure = diagnostics.diagnostic_figure(
-                f"{label} in {path.parent}: test part", summaries
+                f"{label} in {name_of(path.parent)}: test part", summaries
             )
             yield html.image(figure, diagnostics.captions(summaries))
 
@@ -66,7 +66,7 @@ def _overview(task: str, rows: dict[str, Row]) -> Table:
     return Table(task.replace("-", " ").capitalize(), header, lines)
 
 
-def _runs(runs: dict[str, Row]) -> Iterator[str]:
+def _runs(runs: dict[str, Row], name_of: Namer) -> Iterator[str]:
     yield html.tag("h2", "Runs")
     for task in dict.fromkeys(row.metrics["task"] for row in runs.values()):
         rows = {name: row for name, row in runs.items() if row.metrics["task"] == task}
@@ -81,10 +81,10 @@ def _runs(runs: dict[str, Row]) -> Iterator[str]:
                 yield html.table(
                     tables.members_table(row.metrics)._replace(title=f"Members of {name}")
                 )
-            yield from _diagnostics(row)
+            yield from _diagnostics(row, name_of)
 
 
-def _side_by_side(grids: dict[Path, Grid]) -> Iterator[str]:
+def _side_by_side(grids: dict[Path, Grid], name_of: Namer) -> Iterator[str]:
     yield html.tag("h2", "Models side by side")
     for task in dict.fromkeys(task for grid in grids.values() for task in grid.tasks):
         rows = []
@@ -100,7 +100,7 @@ def _side_by_side(grids: dict[Path, Grid]) -> Iterator[str]:
                 )
                 rows.append(
                     [
-                        *(str(folder), grid.name, str(len(grid.settings))),
+                        *(name_of(folder), grid.name, str(len(grid.settings))),
                         *(tables.figure(score, task) for score in grid.standing(task)[1:]),
                         str(grid.rank(task) or "-"),
                         f"{costs[0]['model/params/total']:,}" if costs else "-",
@@ -111,8 +111,8 @@ def _side_by_side(grids: dict[Path, Grid]) -> Iterator[str]:
         yield html.table(Table(tables.title(task), header, rows))
 
 
-def _grid(folder: Path, grid: Grid) -> Iterator[str]:
-    yield html.tag("h2", f"{grid.name} in {folder}")
+def _grid(folder: Path, name: str, grid: Grid) -> Iterator[str]:
+    yield html.tag("h2", f"{grid.name} in {name}")
     yield from html.notes(grid.caveats + grid.problems)
     for task in grid.tasks:
         yield html.tag("h3", tables.title(task))
@@ -130,8 +130,8 @@ def _grid(folder: Path, grid: Grid) -> Iterator[str]:
             yield html.image(learning_curves(curves), "Learning curves")
 
 
-def _study(folder: Path, findings: Findings) -> Iterator[str]:
-    yield html.tag("h2", f"{findings.study} in {folder}")
+def _study(name: str, findings: Findings) -> Iterator[str]:
+    yield html.tag("h2", f"{findings.study} in {name}")
     yield from map(html.table, findings.tables())
     yield from html.notes(findings.notes)
     yield html.image(findings.figure(), "The tables, drawn")
@@ -164,12 +164,16 @@ def report(*folders: str | Path, out: str | Path | None = None) -> Path:
                 studies[path] = Findings.read(results)
             else:
                 grids[path] = Grid.read(results)
-    parts = [
-        *(_runs(pooled_rows(dict.fromkeys(runs))) if runs else ()),
-        *(_side_by_side(grids) if len(grids) > 1 else ()),
-    ]
-    parts += [part for folder, grid in grids.items() for part in _grid(folder, grid)]
-    parts += [part for folder, findings in studies.items() for part in _study(folder, findings)]
+    name_of = namer(paths)
+    parts: list[str] = []
+    if runs:
+        parts += _runs(pooled_rows(dict.fromkeys(runs), name_of), name_of)
+    if len(grids) > 1:
+        parts += _side_by_side(grids, name_of)
+    for folder, grid in grids.items():
+        parts += _grid(folder, name_of(folder), grid)
+    for folder, findings in studies.items():
+        parts += _study(name_of(folder), findings)
     page = Path(out or (paths[0] if paths[0].is_dir() else paths[0].parent) / "report.html")
     html.write_page(page, "coface report", parts)
     return page

@@ -1,5 +1,6 @@
 """Which graphs and labels each step sees."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -93,7 +94,7 @@ class Sampler:
         """Return the number of `training_batches`."""
         if self.part_nodes is None:
             return len(self.groups(data, part.graphs))
-        return -(-np.count_nonzero(part.items) // self._sample_sizes(data)[1])
+        return math.ceil(np.count_nonzero(part.items) / self._sample_sizes(data)[1])
 
     def _samples(self, data: Dataset, part: Part, device: torch.device) -> Iterator[Batch]:
         """Yield samples that have each labelled node as a seed once."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from coface import ops
@@ -23,8 +24,9 @@ class SAGELayer(nn.Module):
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
-        self.own = Linear(inputs, width, bound=glorot(2 * inputs, width))
+        self.own = Linear(inputs, width, bias=False, bound=glorot(2 * inputs, width))
         self.heard = Linear(inputs, width, bias=False, bound=glorot(2 * inputs, width))
+        self.bias = nn.Parameter(torch.zeros(width))
 
     def forward(self, blocks: list[ops.Rows], hop: Hop) -> Tensor:
         """Map blocks of columns, ``[nodes, inputs]`` in all, to ``[nodes, width]``."""
@@ -33,7 +35,7 @@ class SAGELayer(nn.Module):
         else:  # The mean commutes with the product, and in a sample it leaves far fewer rows.
             heard = self.heard(*(ops.moved(x, hop.links) for x in blocks))
             blocks = [ops.moved(x, hop.kept) for x in blocks]
-        return ops.linear(blocks, self.own.weight, heard.add_(self.own.bias), relu=True)
+        return ops.linear(blocks, self.own.weight, heard.add_(self.bias), relu=True)
 
 
 class SAGE(StatePredictor):

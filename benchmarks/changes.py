@@ -1,4 +1,4 @@
-"""What each departure of a tuned preset gains: short runs with one of them undone."""
+"""What each change of a tuned preset gains: short runs with one of them undone."""
 
 from functools import partial
 
@@ -9,7 +9,7 @@ import coface
 EPOCHS, SETTING = 8, "h_mid__d_hi__pl_lo"
 AIRTNN = ("airtnn", "airtnn-laplacian")
 EVERY = (*AIRTNN, "biscnn", "polynormer")
-#: The settings that undo each departure, and the models that have it.
+#: The settings that undo each change, and the models that have it.
 UNDO = {
     "none": ({}, EVERY),
     "normalised shifts": ({"normalise": False}, (*AIRTNN, "biscnn")),
@@ -33,4 +33,4 @@ if __name__ == "__main__":
     for name, model in keys:
         accuracy = metrics(args.out / name / model)["validation"]["accuracy"]
         scores.setdefault(name, {})[model] = round(accuracy, 4)
-    record("departures", scores)
+    record("changes", scores)
