@@ -1,7 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-DEMO := --tasks community_detection --settings h_lo__d_hi__pl_lo h_hi__d_hi__pl_lo --seeds 42 \
-	--graphs 100 --epochs 10
 # Python compiles the few modules that are used sooner than pip compiles them all.
 PIP := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check
 
@@ -10,11 +8,8 @@ GPU_TESTS := tests/ops tests/models/test_parity*.py tests/training/test_replay.p
 
 .PHONY: demo site test gpu-test gpu-benchmarks
 
-# So short a run would not repay compiling the kernels.
 demo: .venv/.installed
-	COFACE_BACKEND=plain $(BIN)/coface challenge $(DEMO) --model belief --preset small --out runs/demo/belief
-	COFACE_BACKEND=plain $(BIN)/coface challenge $(DEMO) --model gcn --out runs/demo/gcn
-	$(BIN)/coface report runs/demo
+	$(BIN)/python demo.py
 
 site: .venv/.dev-installed
 	$(BIN)/mkdocs build

@@ -151,7 +151,7 @@ def test_a_users_model_runs_and_a_failed_run_is_never_averaged_away(own_model, c
         *SETTINGS,
     ]
     assert command("challenge", "--model", "my_file:Net", "--out", "a", *options) == 0
-    assert "No rank: these are not the protocol" in " ".join(capsys.readouterr().out.split())
+    assert "No rank: not the protocol" in " ".join(capsys.readouterr().out.split())
     assert command("challenge", "--model", "my_file.py:Fragile", "--out", "b", *options) == 1
     assert "too many triangles" in capsys.readouterr().out
     grid = Grid.read("b")

@@ -153,7 +153,7 @@ class Grid:
         if np.isnan(self.standing(task).score):
             return "a run has no score"
         if not self.comparable:
-            return "these are not the protocol's graphs"
+            return "not the protocol's graphs"
         readout = self.metadata.get("coface", {}).get("config", {}).get("readout")
         if task == TRIANGLES and readout == "fitted_counts":
             return "the score is that of a fit to the numbers of cells, not of the network"
