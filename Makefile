@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # Python compiles the few modules that are used sooner than pip compiles them all.
+unexport PYTHONDONTWRITEBYTECODE
 PIP := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check
 
 GPU_TESTS := tests/ops tests/models/test_parity*.py tests/training/test_replay.py \

@@ -1,20 +1,24 @@
-"""Train two models on a small part of the challenge, and write a report that compares them."""
+"""Show what cells add: train a graph network and a network of cells, and report on both.
+
+The task is to tell whether a graph has several triangles. Every node has three neighbours, so
+messages between neighbours alone can learn nothing.
+"""
+
+import warnings
+
+import networkx as nx
 
 import coface
 from coface import ops
+from coface.search.training import WeakModelWarning
 
-SMALL = {
-    "tasks": ["community_detection"],
-    "settings": ["h_lo__d_hi__pl_lo", "h_hi__d_hi__pl_lo"],
-    "seeds": [42],
-    "universe": coface.Universe(graphs=70),
-    "epochs": 8,
-}
+graphs = [nx.random_regular_graph(3, 14, seed) for seed in range(600)]
+for graph in graphs:
+    graph.graph["label"] = "several" if sum(nx.triangles(graph).values()) >= 6 else "few"
 
-with ops.backend("plain"):  # So short a run would not repay compiling kernels or starting workers.
-    for model, preset in (("gcn", "tuned"), ("belief", "small")):
-        grid = coface.challenge(
-            f"runs/demo/{model}", model, preset=preset, workers=1, threads=2, **SMALL
-        )
-        print(f"{grid.name}: test accuracy {grid.standing('community_detection').score:.3f}")
+warnings.simplefilter("ignore", WeakModelWarning)  # The report says so.
+with ops.backend("plain"):  # So short a run would not repay compiling the kernels.
+    for model, options in (("gcn", {}), ("ring", {"width": 32})):
+        run = coface.train(graphs, f"runs/demo/{model}", model, epochs=8, threads=1, **options)
+        print(f"{model}: test ROC-AUC {run.metrics['test']['roc_auc']:.2f}")
 print(f"Open {coface.report('runs/demo')}.")

@@ -47,7 +47,7 @@ def boundary(panels: Any) -> None:
     places = np.array([[0.0, 1], [0, -1], [1.5, 0], [3, 0]])
     draw(panels[0], kite, places, "Edges point to the higher node")
     for node, place in enumerate(places):
-        panels[0].text(*(place + [0.1, 0.15]), str(node), color=INK)
+        panels[0].text(*(place + [0.15, 0.15 if place[1] == 0 else 0]), str(node), color=INK)
     for start, end in places[kite.edges]:
         tip = {"arrowstyle": "-|>", "color": INK, "mutation_scale": 20}
         panels[0].annotate("", 0.4 * start + 0.6 * end, 0.5 * (start + end), arrowprops=tip)

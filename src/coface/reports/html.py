@@ -27,7 +27,7 @@ h2 { border-bottom: 2px solid #8895a750; margin-top: 2.5rem }
 h2, h3 { overflow-wrap: anywhere }
 img { max-width: 100%; display: block; margin: 1rem 0; background: white; border-radius: 4px }
 .table { display: inline-block; vertical-align: top; max-width: 100%; overflow-x: auto;
-         margin: 0 2rem 1.5rem 0 }
+         margin: 0 min(2rem, 3vw) 1.5rem 0 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 caption { text-align: left; font-weight: 600; padding: 0.3rem 0.6rem; min-width: 16rem }
 th, td { text-align: left; padding: 0.2rem 0.6rem; border-bottom: 1px solid #8895a740 }
