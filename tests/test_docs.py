@@ -36,8 +36,11 @@ def test_examples(page, tmp_path, monkeypatch):
             runpy.run_path("example.py")
         else:
             for line in code.splitlines():
+                words = shlex.split(line.removeprefix("$ coface"))
+                if words[0] == "train" and {"--model", "--epochs"}.isdisjoint(words):
+                    words += ["--time-limit", "1"]  # The whole default takes minutes.
                 with pytest.raises(SystemExit) as stopped:
-                    main(shlex.split(line.removeprefix("$ coface")))
+                    main(words)
                 assert stopped.value.code == 0, line
     sys.modules.pop("my_file", None)
 
