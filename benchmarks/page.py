@@ -219,9 +219,11 @@ def _flows() -> Rows:
 
 @table
 def _baselines() -> Rows:
-    yield "Model and data", "coface, seconds", "TopoBench as shipped", "With our allocator"
-    peers, gains = ("TopoBench as shipped", "TopoBench"), []
-    for name, found in _load("baselines")["epoch"].items():
+    rows, gains = _load("baselines")["epoch"], []
+    titles = {"TopoBench as shipped": "as shipped", "TopoBench": "with our allocator"}
+    peers = [peer for peer in titles if all(peer in found for found in rows.values())]
+    yield "Seconds", "coface", *(f"TopoBench, {titles[peer]}" for peer in peers)
+    for name, found in rows.items():
         gains.append([found[peer] / found["coface"] for peer in peers])
         both = zip(peers, gains[-1], strict=True)
         yield name, f"{found['coface']:.3g}", *(f"{found[p]:.3g} ({gain:.1f}x)" for p, gain in both)

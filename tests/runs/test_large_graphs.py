@@ -57,6 +57,8 @@ def test_a_large_graph_trains_on_samples_by_default_and_says_so(tmp_path, monkey
     assert [member["name"] for member in run.metrics["members"]] == ["graphsage"]
     assert run.metrics["test"]["accuracy"] > 0.9
     assert len(coface.load(tmp_path / "auto").predict(BLOCKS)) == 600
+    with pytest.warns(UserWarning, match="over 2 hops"):
+        assert coface.prepare(BLOCKS, "residual").experiment.config.layers == 2
     whole = coface.prepare(BLOCKS, "gcn", part_nodes=None).experiment.training
     assert (whole.part_nodes, whole.epochs) == (None, 1000)
 
@@ -76,6 +78,7 @@ def test_sampling_that_cannot_act_is_refused(options, cause):
         coface.prepare(arrays(y=CLASSES), "gcn", **options)
 
 
+@pytest.mark.usefixtures("plain_ops")
 def test_a_model_of_cells_gets_a_sample_of_a_rich_graph_and_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(defaults, "_RICH_PAIRS", 1000)
     edges = np.array(nx.gnp_random_graph(60, 0.7, seed=0).edges).T
@@ -90,13 +93,19 @@ def test_a_model_of_cells_gets_a_sample_of_a_rich_graph_and_says_so(tmp_path, mo
     with pytest.warns(UserWarning, match="sample of the graph"):
         run = coface.train(data, tmp_path, "biscnn", **QUICK)
     np.testing.assert_array_equal(coface.load(tmp_path).embed(data), run.embed(data))
+    found, sampled = coface.explain(run, data, [0]), batch.domain.edges.tolist()
+    assert found.value == pytest.approx(run.predict(data)[found.column][0], rel=1e-5)
+    explained = [cell["nodes"] for cell in found.cells if cell["rank"] == 1]
+    assert explained
+    assert all(edge in sampled for edge in explained)
     assert coface.prepare(data, "gcn").data.complex.num_cells[1] == edges.shape[1]
     kept = coface.prepare(data, "biscnn", edges_per_node=None).data.complex
     assert kept.num_cells[1] == edges.shape[1]
 
 
-@pytest.mark.cover
-def test_edges_with_labels_are_never_left_out():
+def test_edges_are_never_left_out_under_their_labels_or_for_an_ensemble(tmp_path):
+    with pytest.raises(ValueError, match="auto keeps edges"):
+        coface.train(arrays(y=CLASSES), tmp_path, "auto", edges_per_node=2)
     data = arrays(edge_label=EDGES.sum(0) % 2)
     with pytest.raises(ValueError, match="no `edges_per_node` with edge labels"):
         coface.prepare(data, "biscnn", edges_per_node=2)

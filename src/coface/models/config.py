@@ -134,8 +134,6 @@ class ModelConfig:
         idle = {"hops": "it is for the khop lifting"}
         if self.max_rank == 1:
             return idle | dict.fromkeys(_FOR_CELLS, "max_rank is 1")
-        if self.lifting == "closure":
-            idle["edges_per_node"] = "a closure keeps every subset of a hyperedge"
         has_length = self.lifting in ("cycle", "ring")
         return idle | ({} if has_length else {"max_length": "simplices have no length"})
 

@@ -85,7 +85,7 @@ def brief(
 def warn_of_sampling(graphs: Graphs, data: Dataset, experiment: Experiment) -> None:
     """Say so if a model gets only a sample of the data."""
     config, training = experiment.config, experiment.training
-    if config.edges_per_node is not None and graphs.hyperedges is None:
+    if config.edges_per_node is not None:
         warnings.warn(
             f"The model reads a sample of the graph: {config.edges_per_node} edges of each node, "
             f"or {data.complex.num_cells[1]:,} of {graphs.complex.num_cells[1]:,}, and the cells "

@@ -176,7 +176,9 @@ def explanation(
     """Do the work of `coface.explain`."""
     graphs, task = run.visible(graphs), run.task
     item, own, title = item_named(graphs, task.level, ids, graph, task.rank)
-    data = run.coded(graphs, own_cells(graphs), _asked(graphs, task, own), hidden=item)
+    # A sample of the edges is drawn once. Each omitted edge would otherwise give another.
+    rule = run.cell_lifting if run.cell_lifting.edges_per_node else own_cells(graphs)
+    data = run.coded(graphs, rule, _asked(graphs, task, own), hidden=item)
     outputs = run.answer(Question(graphs, run.coding, data, np.array([item]))).outputs
     if data.pairs is not None and task.level == "flow":  # The user's direction counts.
         outputs = task.turned(outputs, sign := np.where(own[:1] < own[1:], 1, -1))
@@ -189,7 +191,7 @@ def explanation(
     scene = Scene.around(data, item, ends, counts_degree=counts_degree)
     lifted = scene.complex
     if graphs.hyperedges is None and lifted.max_rank == 1 and run.cell_lifting.max_rank > 1:
-        lifted = replace(run.cell_lifting, edges_per_node=None)(lifted)
+        lifted = run.cell_lifting(lifted)
 
     edges = np.setdiff1d(_nearest(scene, lifted, 1), scene.own_edges).tolist()
     of_cells = [Omission(edge=edge) for edge in edges]

@@ -184,8 +184,8 @@ def select(graphs: Graphs, options: Options, kept: dict[str, Any]) -> tuple[Grap
 def _for_hypergraphs(graphs: Graphs, entry: ModelEntry, options: Options) -> dict[str, Any]:
     """Leave a model the hyperedges if it can read them, or else choose its conversion."""
     settings = options.settings
-    if "hops" in settings:
-        raise ValueError(f"Expected no `hops`, which does nothing: {graphs.name} has hyperedges.")
+    for name in sorted(settings.keys() & {"hops", "edges_per_node"}):
+        raise ValueError(f"Expected no `{name}`, which does nothing: {graphs.name} has hyperedges.")
     if "lifting" in settings:
         return {}
     if "max_length" in settings:

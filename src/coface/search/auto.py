@@ -35,7 +35,7 @@ from coface.training.runtime import memory_limit
 from coface.training.stopping import Stopping
 
 #: The settings that make sense for any network. Another one asks for a single network.
-FOR_ANY_NETWORK = {"epochs", "monitor", *LIFTING_SETTINGS}
+FOR_ANY_NETWORK = {"epochs", "monitor", *LIFTING_SETTINGS} - {"edges_per_node"}
 #: The work, in estimated seconds of one core. Large data gets that of so many usual members.
 _BUDGET, _LARGE_BUDGET = 800, 6
 #: With fewer validation items, folds choose the members. They need the smaller number of units.
@@ -79,6 +79,8 @@ def _lifting(question: Question, options: Options) -> Lifting | None:
         raise ValueError(f"Expected no `{min(named)}`: auto reads a hypergraph as it is.")
     if question.coding.of_hypergraphs:
         return None
+    if "edges_per_node" in named:
+        raise ValueError("Expected a model such as ring with `edges_per_node`: auto keeps edges.")
     if named.get("lifting") == "khop" or "hops" in named:
         raise ValueError("Expected a model such as edgnn with the khop lifting: auto keeps edges.")
     if "max_length" in named:
