@@ -63,6 +63,15 @@ def test_a_large_graph_trains_on_samples_by_default_and_says_so(tmp_path, monkey
     assert (whole.part_nodes, whole.epochs) == (None, 1000)
 
 
+def test_an_epoch_on_few_labels_passes_over_them_many_times():
+    masks = {"train_mask": np.arange(600) % 100 == 0, "test_mask": np.arange(600) % 2 == 1}
+    masks["val_mask"] = np.arange(600) % 100 == 2
+    prepared = coface.prepare(BLOCKS | masks, "graphsage", part_nodes=1000, device="cpu")
+    asked = [batch.items.tolist() for batch in prepared.batches()]
+    assert asked == [list(range(0, 600, 100))] * 6
+    assert prepared.experiment.training.steps(prepared.data, prepared.split.train) == 6
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

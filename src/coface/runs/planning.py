@@ -127,7 +127,7 @@ def _usable_molecules(graphs: Graphs, labels: list[str], options: Options) -> Gr
     return graphs
 
 
-def _wants_known_values(graphs: Graphs, options: Options) -> bool | None:
+def _wants_known_values(graphs: Graphs, task: AnyTask, options: Options) -> bool | None:
     """Say whether known values are to be inputs, unless that is for the data to decide."""
     settings, entry = options.settings, find_entry(options.model or DEFAULT_MODEL)
     if "label_inputs" in settings:
@@ -136,7 +136,7 @@ def _wants_known_values(graphs: Graphs, options: Options) -> bool | None:
         return options.start_from.task.fills_blanks
     if entry.needs_known_values:
         return True
-    is_sampled = graphs.is_large or "part_nodes" in settings
+    is_sampled = (graphs.is_large and task.level == "node") or "part_nodes" in settings
     return False if is_sampled or _reads_hyperedges(entry, options) else options.known_values
 
 
@@ -175,9 +175,8 @@ def select(graphs: Graphs, options: Options, kept: dict[str, Any]) -> tuple[Grap
     task = infer_task(
         graphs, options.task or name, labels, None if options.folds else options.split
     )
-    task = with_blanks(
-        graphs, task, _wants_known_values(graphs, options), folds=bool(options.folds)
-    )
+    wanted = _wants_known_values(graphs, task, options)
+    task = with_blanks(graphs, task, wanted, folds=bool(options.folds))
     return graphs.with_columns(lambda u, name: name not in labels or is_label(task, u, name)), task
 
 
@@ -230,7 +229,10 @@ def _thinning(graphs: Graphs, task: AnyTask, model: str, options: Options) -> di
         return {}
     if (count := edges_per_node(graphs.complex)) is None:
         return {}
-    config = Experiment.create(model, options.preset, options.settings).config
+    entry = find_entry(model)
+    own = entry.config.names(entry.fixed)
+    settings = {name: value for name, value in options.settings.items() if name in own}
+    config = entry.configure(options.preset, settings, {})
     return {"edges_per_node": count} if config.ranks > 1 and config.max_rank > 1 else {}
 
 

@@ -110,10 +110,8 @@ def _needs_folds(survey: Survey, question: Question, split: Split) -> bool:
 def _workers(survey: Survey, seconds: float, means: Means) -> Runner:
     """Return a pool that is worth starting for so much work, and that fits in memory."""
     needed = 2**30 + 20_000 * survey.cells[0] * survey.situation.one_graph
-    cores = min(
-        torch.get_num_threads(),
-        max(1, min(psutil.virtual_memory().available, memory_limit()) // needed),
-    )
+    free = min(psutil.virtual_memory().available, memory_limit())
+    cores = min(torch.get_num_threads(), max(1, free // needed))
     if means.scheduler:
         return Runner(scheduler=means.scheduler, progress=means.progress)
     cores = cores if seconds > _SECONDS_FOR_WORKERS else 1

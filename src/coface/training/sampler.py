@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,6 +20,17 @@ from coface.ops.draws import current_generator
 _SHOWN = 0.7
 #: To learn the filling of blanks, an epoch hides this share of the known values.
 _HIDDEN = 0.2
+#: An epoch on samples has the steps that would read the graph about so many times. With few labels
+#: it would otherwise be a step or two, and stop early after little but validation.
+_LEAST_COVER = 10
+
+
+class _Sampling(NamedTuple):
+    """The neighbours to draw, the steps of one pass over the labels, and an epoch's passes."""
+
+    neighbours: int
+    steps: int
+    passes: int
 
 
 def _hidden(data: Dataset, part: Part) -> NDArray:
@@ -80,31 +93,33 @@ class Sampler:
         """Return the most nodes that a sample has for each seed."""
         return sum(neighbours**hop for hop in range(self.sampled_hops + 1))
 
-    def _sample_sizes(self, data: Dataset) -> tuple[int, int]:
-        """Return the neighbours to draw, and the seeds of a step, that fit in `part_nodes`."""
+    def _sampling(self, data: Dataset, part: Part) -> _Sampling:
+        """Plan an epoch whose samples fit in `part_nodes`."""
         assert self.part_nodes is not None
-        neighbours = min(
-            self.sampled_neighbours, int(data.complex.cells_at_nodes(1).max(initial=1))
-        )
+        highest_degree = int(data.complex.cells_at_nodes(1).max(initial=1))
+        neighbours = min(self.sampled_neighbours, highest_degree)
         while self._reach(neighbours) > self.part_nodes:
             neighbours -= 1
-        return neighbours, self.part_nodes // self._reach(neighbours)
+        seeds = self.part_nodes // self._reach(neighbours)
+        steps = math.ceil(np.count_nonzero(part.items) / seeds)
+        least_steps = _LEAST_COVER * data.complex.num_cells[0] // self.part_nodes
+        return _Sampling(neighbours, steps, passes=max(1, least_steps // steps))
 
     def steps(self, data: Dataset, part: Part) -> int:
         """Return the number of `training_batches`."""
         if self.part_nodes is None:
             return len(self.groups(data, part.graphs))
-        return math.ceil(np.count_nonzero(part.items) / self._sample_sizes(data)[1])
+        plan = self._sampling(data, part)
+        return plan.passes * plan.steps
 
     def _samples(self, data: Dataset, part: Part, device: torch.device) -> Iterator[Batch]:
-        """Yield samples that have each labelled node as a seed once."""
+        """Yield samples that have each labelled node as a seed, once in each pass."""
         random = np.random.default_rng(int(torch.randint(2**62, (), generator=current_generator())))
-        labelled, (neighbours, _) = np.flatnonzero(part.items), self._sample_sizes(data)
-        for seeds in np.array_split(random.permutation(labelled), self.steps(data, part)):
-            sample = sample_around(
-                data.complex, np.sort(seeds), neighbours, self.sampled_hops, random
-            )
-            yield data.batch_on(sample, device)
+        labelled, plan = np.flatnonzero(part.items), self._sampling(data, part)
+        around = partial(sample_around, data.complex, hops=self.sampled_hops, random=random)
+        for _ in range(plan.passes):
+            for seeds in np.array_split(random.permutation(labelled), plan.steps):
+                yield data.batch_on(around(np.sort(seeds), plan.neighbours), device)
 
     def groups(self, data: Dataset, graphs: NDArray) -> list[NDArray]:
         """Return the graphs of each batch."""
