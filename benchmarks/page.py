@@ -15,7 +15,6 @@ from coface.reports import Findings, Grid
 from coface.reports.grid import published
 from coface.reports.tables import figure
 from coface.storage.tables import Table
-from coface.studies import STUDIES
 
 PAGES = sorted((Path(__file__).parents[1] / "docs").rglob("*.md"))
 #: Our models' names among the published entries.
@@ -410,7 +409,7 @@ def _widths() -> Rows:
 
 
 def _markdown(match: re.Match[str]) -> str:
-    if match[1] in STUDIES:
+    if (RESULTS / "studies" / match[1]).is_dir():
         tables = Findings.read(RESULTS / "studies" / match[1]).tables()
         # The title heads the first column, so that nothing but tables follows the marker.
         headed = (t._replace(header=[f"{t.title} \\ {t.header[0]}", *t.header[1:]]) for t in tables)
