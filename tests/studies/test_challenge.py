@@ -347,6 +347,12 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(
     assert not (tmp_path / "run").exists()
 
 
+def test_output_does_not_depend_on_the_locale():
+    script = "import coface.cli as c; c.main = lambda: print('\\xeb'); c.run()"
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=ascii_only) == "ë\n".encode()
+
+
 def test_help_does_not_import_torch_and_importing_changes_no_state():
     script = """
 import sys, coface.cli

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 import warnings
@@ -24,6 +25,8 @@ def run() -> None:
     """Be the whole process. Searching torch's objects for garbage would take half a second."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A user's names need not fit the locale.
+        sys.stdout.reconfigure(encoding="utf-8")
     main()
 
 
