@@ -4,24 +4,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coface.complexes import Complex
-
-
-def _scrambled(numbers: NDArray) -> NDArray:
-    """Apply the last steps of SplitMix64, which give unsigned integers an order like chance."""
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        numbers = (numbers ^ numbers >> np.uint64(shift)) * np.uint64(factor)
-    return numbers ^ numbers >> np.uint64(31)
+from coface.complexes.hashing import scrambled
 
 
 def _edge_keys(graphs: Complex) -> NDArray:
     """Give each edge a pseudo-random number from the degrees around it, and not from its ids."""
     (u, v), degree = graphs.edges.T, graphs.cells_at_nodes(1).astype(np.uint64)
-    own = _scrambled(degree)
+    own = scrambled(degree)
     around = degree.copy()
     np.add.at(around, u, own[v])
     np.add.at(around, v, own[u])
-    colours = _scrambled(around)
-    return _scrambled(colours[u] + colours[v])
+    colours = scrambled(around)
+    return scrambled(colours[u] + colours[v])
 
 
 def thinned(graphs: Complex, edges_per_node: int) -> Complex:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from coface import ops
 from coface.complexes import Domain
+from coface.complexes.hashing import scrambled
 
 #: A column with more different values is a quantity, and does not colour a node or an edge.
 _MOST_VALUES = 16
@@ -18,10 +19,8 @@ _MOST_KEYS = 1_000_000
 
 
 def _mixed(keys: NDArray) -> NDArray:
-    """Scatter uint64 numbers, by the last step of SplitMix64."""
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (keys ^ (keys >> np.uint64(31))) + np.uint64(1)
+    """Scatter uint64 numbers. `scrambled` alone would leave a zero as it is."""
+    return scrambled(keys) + np.uint64(1)
 
 
 def _discrete(inputs: Sequence[Any], rank: int) -> NDArray:
