@@ -250,3 +250,40 @@ def test_public_meshes():
 def test_a_tiny_file_cannot_claim_millions_of_nodes(name, text, tmp_path):
     with pytest.raises(ValueError, match="nearly all without an edge"):
         coface.read(file_with(tmp_path / name, text))
+
+
+@pytest.mark.parametrize("nodes", [1, 2, 7, 62, 63, 130])
+def test_graph6_has_the_edges_that_networkx_wrote(nodes, tmp_path):
+    graphs = [nx.gnp_random_graph(nodes, 0.3, seed) for seed in range(3)]
+    (tmp_path / "a.g6").write_bytes(b"".join(map(nx.to_graph6_bytes, graphs)))
+    found = coface.read(tmp_path / "a.g6")
+    assert found.complex.sizes[:, 0].tolist() == [nodes] * 3
+    assert found.edge_rows.T.tolist() == sorted(map(list, nx.disjoint_union_all(graphs).edges))
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"), [(b"DQ", "needs 10 bits"), (b"DQcc", "needs 10 bits"), (b"D1c", "graph6")]
+)
+def test_a_damaged_line_of_graph6_is_refused(line, cause, tmp_path):
+    (tmp_path / "a.g6").write_bytes(line)
+    with pytest.raises(ValueError, match=cause):
+        coface.read(tmp_path / "a.g6")
+
+
+UNDIRECTED = {
+    "a.gml": """graph [ node [ id 0 ] node [ id 1 ] node [ id 2 ]
+        edge [ source 0 target 1 flow 5 ] edge [ source 2 target 1 flow 7 ] ]""",
+    "a.graphml": """<graphml><key id="f" for="edge" attr.name="flow" attr.type="double"/>
+        <graph edgedefault="undirected"><node id="0"/><node id="1"/><node id="2"/>
+        <edge source="0" target="1"><data key="f">5</data></edge>
+        <edge source="2" target="1"><data key="f">7</data></edge></graph></graphml>""",
+}
+
+
+@pytest.mark.parametrize("name", UNDIRECTED)
+def test_an_undirected_edge_keeps_the_source_that_its_flow_starts_from(name, tmp_path):
+    (tmp_path / name).write_text(UNDIRECTED[name])
+    found = coface.read(tmp_path / name)
+    assert found.directed is False
+    assert found.edge_rows.T.tolist() == [[0, 1], [2, 1]]
+    assert found.tables["edge"]["flow"].tolist() == [5, 7]

@@ -18,12 +18,14 @@ from coface.data.readers import (
     benson,
     drifters,
     folder,
+    graph6,
     matrices,
     meshes,
     molecules,
     network_files,
     objects,
     tu,
+    xml_files,
 )
 from coface.data.readers.files import Source, check_archive, listing, read_text, suffix
 from coface.data.readers.masks import with_split_columns
@@ -36,8 +38,8 @@ _BY_SUFFIX = {
     ".npz": arrays.read_npz,
     ".npy": matrices.read_npy,
     ".mtx": matrices.read_matrix_market,
-    **dict.fromkeys((".g6", ".s6", ".graph6", ".sparse6"), network_files.read_graph6),
-    **dict.fromkeys((".graphml", ".gexf", ".xml"), network_files.read_xml),
+    **dict.fromkeys((".g6", ".s6", ".graph6", ".sparse6"), graph6.read_graph6),
+    **dict.fromkeys((".graphml", ".gexf", ".xml"), xml_files.read_xml),
     ".gml": network_files.read_gml,
     **dict.fromkeys((".net", ".paj", ".pajek"), network_files.read_pajek),
     **dict.fromkeys((".json", ".hif"), network_files.read_json),
@@ -49,7 +51,7 @@ _BY_SUFFIX = {
 #: How text of another format starts, whatever its suffix.
 _BY_START = {
     r"%+MatrixMarket": matrices.read_matrix_market,
-    r"<\?xml|<graphml|<gexf": network_files.read_xml,
+    r"<\?xml|<graphml|<gexf": xml_files.read_xml,
     r"(?i)\*(vertices|network)": network_files.read_pajek,
     r"(Creator .*\s+)?graph\s*\[": network_files.read_gml,
     r'\[?\s*\{\s*"': network_files.read_json,

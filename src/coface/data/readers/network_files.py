@@ -1,152 +1,37 @@
-"""The file formats that NetworkX parses. Each reader stops it from misreading what it would."""
+"""The text formats that NetworkX parses. Each reader stops it from misreading what it would."""
 
 import ast
-import io
 import json
 import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
-from xml.etree import ElementTree
-
-import numpy as np
 
 from coface.data.graphs import Graphs, check_node_count
-from coface.data.readers.files import Source, read_bytes, read_text
+from coface.data.readers.files import Source, read_text
 from coface.data.readers.hypergraph_records import from_records, is_hypergraph_json, records_of_json
-from coface.data.readers.networks import from_networkx
+from coface.data.readers.networks import Network, check_declared, from_networkx, with_names
 from coface.data.readers.request import Request
 
 #: How NumPy spells its numbers within a dict.
 _NUMPY = re.compile(r"\bnp\.\w+\((.*?)\)")
 
 
-def _check_declared(nodes: Iterable[Any], ends: Iterable[Any]) -> None:
-    """Refuse a node that is listed twice or not at all. NetworkX would merge it, or invent it."""
-    declared = set()
-    for node in nodes:
-        if node in declared:
-            raise ValueError(f"the node {node!r} is declared twice.")
-        declared.add(node)
-    for node in ends:
-        if node not in declared:
-            raise ValueError(f"an edge names the node {node!r}, which is not declared.")
-
-
-def _named(graphs: list[Any], attribute: str | None, request: Request) -> Graphs:
-    """Read graphs whose ids may be an attribute: the one that the user names, or ``attribute``."""
-    for wanted in request.columns("id", () if attribute is None else (attribute,)):
-        keys = {str(key).lower(): key for g in graphs for node in g for key in g.nodes[node]}
-        names = [
-            [name for _, name in graph.nodes(data=keys.get(wanted, wanted))] for graph in graphs
-        ]
-        if all(None not in own and len(set(map(str, own))) == len(own) for own in names):
-            for graph in graphs:
-                for record in graph.nodes.values():
-                    del record[keys[wanted]]
-            ids = [_as_id(name) for own in names for name in own]
-            return replace(from_networkx(graphs, request.label), node_ids=np.array(ids, object))
-        if wanted == "id" and attribute == "name":  # The user prefers the file's own ids.
-            break
-        if "id_column" in request.given and wanted != "id":
-            raise ValueError(f"not every node has a {wanted!r} of its own to serve as its id.")
-    return from_networkx(graphs, request.label)
-
-
-def _as_id(name: Any) -> str:
-    return str(int(name) if isinstance(name, float) and name.is_integer() else name)
-
-
-def read_graph6(file: Source, request: Request) -> Graphs:
-    """Read one graph per line, in graph6 or sparse6."""
-    import networkx as nx
-
-    graphs, nodes, content = [], 0, read_bytes(file)
-    for line in re.sub(rb">>(graph|sparse)6<<", b"", content).split():
-        if line.startswith((b"&", b">>")):
-            raise ValueError("it is in digraph6, and coface reads graph6 and sparse6.")
-        if line.startswith(b":"):
-            nodes += nx.readwrite.graph6.data_to_n([code - 63 for code in line[1:9]])[0]
-            check_node_count(nodes, len(content))
-        graphs.append((nx.from_sparse6_bytes if line[:1] == b":" else nx.from_graph6_bytes)(line))
-    return from_networkx(graphs, request.label)
-
-
-def _flatten(graph: ElementTree.Element) -> bool:
-    """Move the nodes and edges of graphs within nodes to the top. Say whether there were any."""
-    holders = graph.findall(".//{*}graph/..")
-    for holder in holders:
-        for inner in holder.findall("{*}graph"):
-            holder.remove(inner)
-            graph.extend(child for child in inner if child.tag.endswith(("node", "edge")))
-        holder.attrib.pop("yfiles.foldertype", None)
-    return bool(holders)
-
-
-def _check_xml(graph: ElementTree.Element) -> None:
-    edges = graph.iterfind(".//{*}edge")
-    ends = (edge.get(end) for edge in edges for end in ("source", "target"))
-    _check_declared((node.get("id") for node in graph.iterfind(".//{*}node")), ends)
-
-
-def read_xml(file: Source, request: Request) -> Graphs:
-    """Read every graph of a GraphML file, or a GEXF file."""
-    import networkx as nx
-
-    content = read_bytes(file)
-    root = ElementTree.fromstring(content)
-    kind = root.tag.rpartition("}")[2]
-    if kind not in ("graphml", "gexf"):
-        raise ValueError(f"it is XML of the kind <{kind}>, and neither GraphML nor GEXF.")
-    for graph in root.findall("{*}graph"):
-        _check_xml(graph)
-    if kind == "gexf":
-        return _read_gexf(root, request)
-    if sum(map(_flatten, root.findall("{*}graph"))):
-        content = ElementTree.tostring(root)
-    graphs = list(nx.GraphMLReader(force_multigraph=True)(path=io.BytesIO(content)))
-    graphs = graphs or [nx.read_graphml(io.BytesIO(content), force_multigraph=True)]
-    # igraph numbers its nodes n0, n1, ..., and keeps their real ids under "name".
-    is_igraph = all(node == f"n{place}" for graph in graphs for place, node in enumerate(graph))
-    return _named(graphs, "name" if is_igraph else None, request)
-
-
-def _read_gexf(root: ElementTree.Element, request: Request) -> Graphs:
-    import networkx as nx
-
-    for element in root.iterfind(".//{*}graph"):  # NetworkX refuses edges of mixed directions.
-        element.set("defaultedgetype", "directed")
-    for place, edge in enumerate(root.iterfind(".//{*}edge")):
-        edge.attrib.pop("type", None)
-        edge.set("id", str(place))
-    graph = nx.read_gexf(io.BytesIO(ElementTree.tostring(root)))
-    for *_, record in graph.edges(data=True):
-        record.pop("id", None)
-    captions = [caption for _, caption in graph.nodes(data="label")]
-    are_names = len(set(captions)) == len(captions)
-    for node, record in graph.nodes(data=True):
-        caption = record.pop("label", None)
-        if caption is not None and caption != node:
-            record.setdefault("name" if are_names else "label", caption)
-        record |= record.get("viz", {}).pop("position", {})
-        if record.get("viz") == {}:
-            del record["viz"]
-    return _named([graph], None, request)
-
-
 def read_gml(file: Source, request: Request) -> Graphs:
     """Read a GML file. If every node has a ``label`` of its own, that is its id."""
     import networkx as nx
 
-    # NetworkX refuses a repeated edge unless the file declares a multigraph.
+    # NetworkX refuses a repeated edge outside a multigraph, and turns undirected edges around.
     text = re.sub(r"^\s*multigraph\s+\d", "", read_text(file), flags=re.M)
-    text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1)
+    is_directed = any(re.findall(r'"[^"]*"|\bdirected\s+(1)', text))
+    text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 directed 1 ", text, count=1)
     # It reads 1e-05 as 1, followed by an attribute e. Quoted text stays as it is.
     text = re.sub(
         r'"[^"]*"|(?<![\w.])(\d+)(?=[eE][+-]?\d)', lambda m: f"{m[1]}.0" if m[1] else m[0], text
     )
-    return _named([nx.parse_gml(text, label="id")], "label", request)
+    graph = Network.of(nx.parse_gml(text, label="id"))._replace(directed=is_directed)
+    return with_names([graph], "label", request)
 
 
 def _pajek_sections(text: str) -> Iterable[tuple[str, list[str], list[str]]]:
@@ -185,7 +70,7 @@ def read_pajek(file: Source, request: Request) -> Graphs:
             edges += _pajek_edges(name, lines, first_side)
     check_node_count(count, len(text))
     numbers = [str(number) for number in range(1, count + 1)]
-    _check_declared(numbers, (end for line in edges for end in line.split()[:2]))
+    check_declared(numbers, (end for line in edges for end in line.split()[:2]))
     # NetworkX merges vertices with one label, and takes any third word for x. So it gets the edges.
     listed = [f"{number} {number}" for number in numbers]
     graph = nx.parse_pajek([f"*vertices {count}", *listed, "*arcs", *edges])
@@ -198,7 +83,7 @@ def read_pajek(file: Source, request: Request) -> Graphs:
             raise ValueError(f"it lists the vertex {number!r}, but states {count} vertices.")
         graph.nodes[number].update(record)
     has_arcs = re.search(r"(?im)^\*arcs.*\n\s*\d", text) is not None
-    return replace(_named([graph], "name", request), directed=has_arcs)
+    return replace(with_names([Network.of(graph)], "name", request), directed=has_arcs)
 
 
 def _pajek_vertex(line: str) -> tuple[str, dict[str, str]]:
@@ -234,12 +119,12 @@ def _node_link(content: Any) -> Any:
     ids = [_hashable(node.get("id", place)) for place, node in enumerate(nodes)]
     ends = [link[end] for link in links for end in ("source", "target")]
     if all(isinstance(node.get("id"), str) for node in nodes) and all(type(e) is int for e in ends):
-        _check_declared(range(len(nodes)), ends)  # D3 names the nodes by their positions.
+        check_declared(range(len(nodes)), ends)  # D3 names the nodes by their positions.
         links = [
             link | {end: nodes[link[end]]["id"] for end in ("source", "target")} for link in links
         ]
         ends = []
-    _check_declared(ids, map(_hashable, ends))
+    check_declared(ids, map(_hashable, ends))
     if others := content.keys() - {"nodes", key, "directed", "multigraph", "graph"}:
         warnings.warn(f"Left out: {', '.join(sorted(others))}.", stacklevel=2)
     # As a directed multigraph, every link keeps its row and its direction.
@@ -259,7 +144,7 @@ def read_json(file: Source, request: Request) -> Graphs:
     listed = content if isinstance(content, list) else [content]
     if listed and all(map(is_hypergraph_json, listed)):
         return from_records(list(map(records_of_json, listed)), request.label)
-    return _named(list(map(_node_link, listed)), None, request)
+    return with_names([Network.of(_node_link(graph)) for graph in listed], None, request)
 
 
 def parse_attribute_list(text: str, request: Request) -> Graphs | None:
