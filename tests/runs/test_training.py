@@ -345,7 +345,8 @@ def test_the_cache_is_never_stale_and_never_needed(tmp_path, monkeypatch):
     monkeypatch.setenv("COFACE_CACHE", str(tmp_path / "cache"))
 
     def count(last):
-        edges = f"source,target,label\na,b,0\nb,c,1\nc,d,0\n{last},1\n"
+        path = "".join(f"n{node},n{node + 1},0\n" for node in range(1000))
+        edges = f"source,target,label\na,b,0\nb,c,1\nc,d,0\n{path}{last},1\n"
         return prepared(write(tmp_path / "data", edges=edges))[0].complex.num_cells[2]
 
     assert (count("a,c"), count("a,d"), count("a,c")) == (1, 0, 1)
@@ -357,6 +358,13 @@ def test_the_cache_is_never_stale_and_never_needed(tmp_path, monkeypatch):
     monkeypatch.setenv("COFACE_CACHE", str(tmp_path / "data" / "edges.csv" / "cache"))
     with pytest.warns(UserWarning, match="without the cache"):
         assert count("a,c") == 1
+
+
+def test_a_small_graph_leaves_no_file_in_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("COFACE_CACHE", str(tmp_path / "cache"))
+    edges = "source,target,label\na,b,0\nb,c,1\nc,d,0\na,c,1\n"
+    assert prepared(write(tmp_path / "data", edges=edges))[0].complex.num_cells[2] == 1
+    assert not list(cache_folder().rglob("*.safetensors"))
 
 
 def test_a_step_that_cannot_fit_in_memory_is_refused(tmp_path):

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import torch
 from matplotlib.image import imread
 from samples import GENERAL, SHARED, as_tables, command, communities, needs_data, slow, write
 
@@ -18,6 +20,7 @@ import coface
 from coface.models import MODELS
 from coface.reports import Grid, tables
 from coface.reports.grid import published
+from coface.studies import tdl
 
 SETTINGS = ["h_mid__d_lo__pl_hi", "h_hi__d_hi__pl_lo"]
 SMALL = {"settings": SETTINGS, "universe": coface.Universe(graphs=20), "epochs": 2, "workers": 1}
@@ -91,6 +94,22 @@ def test_results_have_the_official_layout(grid):
         expected, rel=1e-4
     )
     assert len({imread(path).std() for path in grid.glob("*.png")}) == 4
+
+
+def test_epoch_times_are_marked_if_runs_shared_a_gpu(grid, tmp_path, monkeypatch):
+    class OnAGPU(tdl.Runner):
+        def __init__(self, *given, **options):
+            super().__init__(*given, **options)
+            self.places = [torch.device("cuda", 0)]
+
+    def is_marked(folder):
+        metadata = json.loads((folder / "results.json").read_text())["metadata"]
+        return metadata["epoch_times_include_waits"]
+
+    monkeypatch.setattr(tdl, "Runner", OnAGPU)
+    finished = shutil.copytree(grid, tmp_path / "grid")
+    coface.challenge(finished, "gcn", preset="published", seeds=[42, 43], **SMALL)
+    assert (is_marked(grid), is_marked(finished)) == (False, True)
 
 
 def test_the_published_entries_have_their_published_means():

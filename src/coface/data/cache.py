@@ -18,6 +18,8 @@ from coface.storage import digest, read_arrays, write_arrays
 Arrays = dict[str, NDArray]
 #: Raise this when a cached computation changes its result. Older entries are then ignored.
 _VERSION = 1
+#: With fewer edges, a lifting is quicker than a file. Single predictions would also fill the cache.
+_WORTH_CACHING = 1000
 
 
 def cache_entry(kind: str, key: str) -> Path:
@@ -51,7 +53,7 @@ def lifted(graphs: Domain, rule: Lifting, *, is_cached: bool = True) -> Any:
         return rule(graphs)
     if isinstance(graphs, Complex) and (graphs.max_rank > 1 or rule.max_rank == 1):
         return graphs.skeleton(rule.max_rank)
-    if not is_cached:
+    if not is_cached or graphs.num_cells[1] < _WORTH_CACHING:
         return rule(graphs)
     sizes = {"ptr": graphs.faces[0].ptr} if isinstance(graphs, Hypergraph) else {}
     content = digest({"nodes": graphs.offsets, "edges": graphs.faces[0].index} | sizes)

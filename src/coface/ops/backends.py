@@ -8,7 +8,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Generic, Literal, ParamSpec, TypeVar, get_args
+from typing import Any, Generic, Literal, ParamSpec, TypeVar, get_args
 
 import torch
 from torch import Tensor
@@ -108,12 +108,11 @@ class Op(Generic[P, R]):
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         """Run the implementation that suits the first argument."""
-        x = args[0]
-        assert isinstance(x, Tensor)
+        x: Any = args[0]
         if kwargs:  # Kernels and checks take their arguments by position.
             return self(*inspect.signature(self.plain).bind(*args, **kwargs).args)  # type: ignore[call-arg]
         if self._check is not None:
-            self._check(*args, **kwargs)
+            self._check(*args)
         return self._kernels.get(kernels_for(x), self.plain)(*args, **kwargs)
 
 

@@ -12,7 +12,7 @@ from coface.ops._compiler import parts_for
 from coface.ops._compiler.launch import as_array
 from coface.ops._compiler.matmul import add_grams, product_lanes, rows_times
 from coface.ops.backends import Function, Op, check_alike
-from coface.ops.dense import repeated
+from coface.ops.dense import zero_rows
 from coface.ops.segments import Segments
 
 
@@ -100,8 +100,7 @@ def _matmul(x: Tensor, matrices: Tensor, segments: Segments) -> Tensor:
     out = x.new_empty(*x.shape[:2], matrices.shape[3])
     width, a = out.shape[2], as_array(x)
     parts, lanes = parts_for(a.size * width // 16), product_lanes(width, a.itemsize)
-    zeros = repeated(np.zeros(width, a.dtype), len(a))
-    rows_times(parts, lanes, segments.offsets, a, matrices, zeros, out)
+    rows_times(parts, lanes, segments.offsets, a, matrices, zero_rows(width, a.dtype), out)
     return out
 
 

@@ -1,6 +1,6 @@
 """Linear maps, with their bias and ReLU."""
 
-import itertools
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from coface.ops._compiler import partial_sums, parts_for, summed
+from coface.ops._compiler import parts_for
 from coface.ops._compiler.launch import as_array
 from coface.ops._compiler.matmul import block_grams, block_products, product_lanes
 from coface.ops.backends import Function, Op, check_alike, first_order
@@ -38,9 +38,12 @@ def linear(
         If above 1, return a tuple of this many equal blocks of columns.
     """
     blocks: Any = (inputs,) if isinstance(inputs, Rows) else inputs
-    shapes = [tuple(x.shape) for x in blocks]
-    rows, (depth, width) = shapes[0][0], weight.shape
-    if any(len(s) != 2 or s[0] != rows for s in shapes) or sum(s[1] for s in shapes) != depth:
+    rows, (depth, width), columns = blocks[0].shape[0], weight.shape, 0.0
+    for x in blocks:
+        shape = x.shape
+        columns += shape[1] if len(shape) == 2 and shape[0] == rows else math.nan
+    if columns != depth:
+        shapes = [tuple(x.shape) for x in blocks]
         raise ValueError(f"Expected features of shape (rows, {depth}) in all, got {shapes}.")
     if width % outputs or (bias is not None and bias.shape not in ((width,), (rows, width))):
         raise ValueError(f"Expected a bias and {outputs} equal outputs that fit width {width}.")
@@ -81,9 +84,15 @@ def _linear(
     return _finished(x @ weight if bias is None else torch.addmm(bias, x, weight), relu, outputs)
 
 
-def repeated(row: NDArray, count: int) -> NDArray:
-    """View one row ``count`` times. Numba would type a `numpy.broadcast_to` as read-only."""
-    return np.ndarray((count, len(row)), row.dtype, row, strides=(0, row.itemsize))
+def _repeated(row: NDArray) -> NDArray:
+    """View one row without end. Numba would type a `numpy.broadcast_to` as read-only."""
+    return np.ndarray((2**32, len(row)), row.dtype, row, strides=(0, row.itemsize))
+
+
+@functools.cache
+def zero_rows(width: int, dtype: np.dtype) -> NDArray:
+    """Return as many rows of zeros as any product may start from. They take one row's memory."""
+    return _repeated(np.zeros(width, dtype))
 
 
 def _padded(blocks: list[NDArray]) -> list[NDArray]:
@@ -91,35 +100,25 @@ def _padded(blocks: list[NDArray]) -> list[NDArray]:
     return blocks + blocks[:1] * (-len(blocks) % 4)
 
 
-def _products(
-    inputs: list[NDArray], weight: Tensor, bias: Tensor | None, floor: float, spans: list[Any]
-) -> list[Tensor]:
-    """Return columns of ``maximum(hstack(inputs) @ weight + bias, floor)``.
-
-    Each of ``spans`` is a first column and a width.
-    """
-    rows, matrix, (firsts, widths) = len(inputs[0]), as_array(weight), zip(*spans, strict=True)
-    start = np.zeros(matrix.shape[1], matrix.dtype) if bias is None else as_array(bias)
-    results = [weight.new_empty(rows, width) for width in widths]
-    block_products(
-        parts_for(rows * matrix.size // 16),
-        product_lanes(max(widths), matrix.itemsize),
-        *(len(inputs), np.array(firsts), matrix),
-        *(repeated(start, rows) if start.ndim == 1 else start, floor),
-        *_padded(inputs + [result.numpy() for result in results]),
-    )
-    return results
-
-
 class _Linear(Function):
+    """On small batches the Python here takes longer than the kernels, so it works on arrays."""
+
     @staticmethod
     def forward(
         ctx: Any, weight: Tensor, bias: Tensor | None, relu: bool, outputs: int, *inputs: Tensor
     ) -> tuple[Tensor, ...]:
-        width, floor = weight.shape[1] // outputs, 0.0 if relu else -math.inf
-        spans = [(n * width, width) for n in range(outputs)]
-        results = _products(list(map(as_array, inputs)), weight, bias, floor, spans)
-        ctx.count, ctx.shared_bias = len(inputs), bias is not None and bias.ndim == 1
+        matrix, blocks = as_array(weight), [as_array(x) for x in inputs]
+        rows, width = len(blocks[0]), matrix.shape[1] // outputs
+        start = zero_rows(width * outputs, matrix.dtype) if bias is None else as_array(bias)
+        results = [weight.new_empty(rows, width) for _ in range(outputs)]
+        block_products(
+            parts_for(rows * matrix.size // 16),
+            product_lanes(width, matrix.itemsize),
+            *(len(inputs), outputs, matrix),
+            *(_repeated(start) if start.ndim == 1 else start, 0.0 if relu else -math.inf),
+            *_padded(blocks + [result.numpy() for result in results]),
+        )
+        ctx.count, ctx.shared_bias = len(inputs), start.ndim == 1
         ctx.save_for_backward(weight, *inputs, *(results if relu else ()))
         return tuple(results)
 
@@ -127,31 +126,35 @@ class _Linear(Function):
     @first_order
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         (weight, *saved), (_, bias_needed, _, _, *needed) = ctx.saved_tensors, ctx.needs_input_grad
-        count, (depth, width) = ctx.count, weight.shape
-        inputs, results = saved[:count], saved[count:]
-        gating = [*gradients, *results] if results else []
-        gradients = tuple(map(torch.empty_like, results)) or gradients
-        blocks = list(map(as_array, (*inputs, *gradients, *gating)))
-        incoming = blocks[count : count + len(gradients)]
-        parts = parts_for(len(blocks[0]) * depth * width // 16)
-        lanes = product_lanes(incoming[0].shape[1], blocks[0].itemsize)
-        sums = partial_sums(parts, (depth + 1, width), weight)
-        block_grams(parts, lanes, count, len(incoming), bool(gating), sums, *_padded(blocks))
-        total, for_bias = summed(sums), None
-        if ctx.shared_bias:
-            for_bias = total[-1]
+        matrix, count = weight.numpy(), ctx.count
+        inputs, gating = [as_array(x) for x in saved[:count]], []
+        if results := saved[count:]:
+            gating = [as_array(x) for x in (*gradients, *results)]
+            gradients = tuple([torch.empty_like(result) for result in results])
+        incoming = [as_array(gradient) for gradient in gradients]
+        (depth, width), rows = matrix.shape, len(inputs[0])
+        parts = parts_for(rows * matrix.size // 16)
+        sums = np.zeros((parts, depth + 1, width), matrix.dtype)
+        lanes = product_lanes(width // len(incoming), matrix.itemsize)
+        blocks = _padded(inputs + incoming + gating)
+        block_grams(parts, lanes, count, len(incoming), bool(gating), sums, *blocks)
+        total, for_bias = sums[0] if parts == 1 else sums.sum(0), None
+        if bias_needed and ctx.shared_bias:
+            for_bias = torch.from_numpy(total[-1])
         elif bias_needed:
             for_bias = gradients[0] if len(gradients) == 1 else torch.cat(gradients, 1)
-        widths = [block.shape[1] for block in blocks[:count]]
-        every = zip(itertools.accumulate([0, *widths]), widths, strict=False)
-        spans = list(itertools.compress(every, needed))
-        found = iter(_products(incoming, weight.t(), None, -math.inf, spans) if spans else ())
-        for_inputs = [next(found) if wanted else None for wanted in needed]
-        return total[:-1], for_bias, None, None, *for_inputs
+        for_inputs, targets, widest = [], [], 0
+        for x, wanted in zip(inputs, needed, strict=True):
+            for_inputs.append(weight.new_empty(*x.shape) if wanted else None)
+            targets.append(x[:0] if (found := for_inputs[-1]) is None else found.numpy())
+            widest = max(widest, x.shape[1] * wanted)
+        if widest:
+            block_products(
+                *(parts, product_lanes(widest, matrix.itemsize), len(incoming), count),
+                *(matrix.T.copy(), zero_rows(depth, matrix.dtype), -math.inf),
+                *_padded(incoming + targets),
+            )
+        return torch.from_numpy(total[:-1]), for_bias, None, None, *for_inputs
 
 
-@_linear.kernel("numba")
-def _(
-    weight: Tensor, bias: Tensor | None, relu: bool, outputs: int, *inputs: Tensor
-) -> tuple[Tensor, ...]:
-    return _Linear.apply(weight, bias, relu, outputs, *inputs)
+_linear.kernel("numba")(_Linear.apply)

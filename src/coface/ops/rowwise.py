@@ -1,9 +1,9 @@
 """Fuse a PyTorch formula that treats each row on its own into one pass over memory."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -83,80 +83,81 @@ def evaluate(like: Tensor, formula: Callable[..., Any], rows: int, args: tuple[A
     return formula(*map(dense, args))
 
 
-_SLOTS = {
-    source: (Slot(source, False), Slot(source, True))
-    for source in get_args(Slot.__annotations__["source"])
-}
+_OWN, _SHARED, _TAKEN = (
+    (Slot(source, False), Slot(source, True)) for source in ("own", "shared", "taken")
+)
+
+
+@functools.lru_cache
+def _slots(rows: int, width: int) -> dict[tuple[int, ...], Slot]:
+    """Return how a tensor of each shape that fits is read."""
+    return {(rows, 1): _OWN[0], (1,): _SHARED[0], (rows, width): _OWN[1], (width,): _SHARED[1]}
 
 
 def describe(
     like: Tensor, formula: Callable[..., Any], rows: int, args: tuple[Any, ...]
 ) -> tuple[Fusion, list[Tensor], list[Any]]:
-    """Check the arguments. Return how kernels read them, and each one's tensor and any index."""
-    width, slots, tensors, indices = like.shape[1], [], [], []
+    """Check the arguments. Return how kernels read them, their tensors, and each `Take`'s index."""
+    width, dtype, slots, tensors, indices = like.shape[1], like.dtype, [], [], []
+    by_shape = _slots(rows, width)
     for x in args:
-        indices.append(x.index.array if isinstance(x, Take) else None)
         if isinstance(x, Random):
-            slots.append(_SLOTS[x.distribution][True])
+            slots.append(Slot(x.distribution, True))
             tensors.append(x.seed)
             continue
         if isinstance(x, Take):
-            index: Index = x.index
-            x = x.x
-            shape, source = x.shape, "taken"
-            fits = len(shape) == 2 and (len(index), index.bound) == (rows, shape[0])
+            index, x = x.index, x.x
+            indices.append(index.array)
+            fits = len(index) == rows and x.shape in ((index.bound, width), (index.bound, 1))
+            slot = _TAKEN[x.shape[1] == width] if fits else None
         else:
             x = like.new_full((1,), x) if isinstance(x, (int, float)) else x if x.ndim else x[None]
-            shape, source = x.shape, "shared" if x.ndim == 1 else "own"
-            fits = shape[:-1] in ((), (rows,))
-        if not fits or shape[-1] not in (1, width):
-            raise ValueError(f"Expected {rows} rows of width {width}, got {tuple(shape)}.")
-        check_alike(like, x)
-        slots.append(_SLOTS[source][shape[-1] == width])
+            slot = by_shape.get(x.shape)
+        if slot is None:
+            raise ValueError(f"Expected {rows} rows of width {width}, got {tuple(x.shape)}.")
+        if x.dtype is not dtype:
+            check_alike(like, x)
+        slots.append(slot)
         tensors.append(x)
     # Tracing takes as long as a small kernel, and our own formulas read nothing that changes.
     is_ours = formula.__module__.startswith("coface.")
     return (constant_fusion if is_ours else fusion)(formula, tuple(slots)), tensors, indices
 
 
-def _arrays(tensors: Sequence[Tensor], indices: list[Any]) -> list[Any]:
-    return [x for pair in zip(tensors, indices, strict=True) for x in pair if x is not None]
-
-
 class _Fused(Function):
     @staticmethod
-    def forward(ctx: Any, fused: Fusion, indices: list[Any], rows: int, *tensors: Tensor) -> Any:
-        like = tensors[0]
-        width = like.shape[1]
+    def forward(ctx: Any, call: tuple[Fusion, list[Any], int, int], *tensors: Tensor) -> Any:
         # No tensor outside those saved: the backward pass then frees each as soon as it can.
-        ctx.call = fused, indices, rows, width
+        fused, indices, rows, width = ctx.call = call
         ctx.save_for_backward(*tensors)
-        outputs = [like.new_empty(rows, width if wide else 1) for wide in fused.wide]
-        arrays = _arrays(tensors, indices)
-        fused.run(parts_for(rows * width), None, rows, width, *arrays, *outputs)
+        outputs = [tensors[0].new_empty(rows, width if wide else 1) for wide in fused.wide]
+        fused.run(parts_for(rows * width), None, rows, width, *tensors, *indices, *outputs)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     @staticmethod
     @first_order
     def backward(ctx: Any, *incoming: Tensor) -> Any:
         (fused, indices, rows, width), tensors = ctx.call, ctx.saved_tensors
-        wanted, parts = ctx.needs_input_grad[3:], parts_for(rows * width)
-        needed = [(s.source, x) for s, x, w in zip(fused.slots, tensors, wanted, strict=True) if w]
+        wanted, parts = ctx.needs_input_grad[1:], parts_for(rows * width)
+        needed = [(n, fused.slots[n].source, tensors[n]) for n, w in enumerate(wanted) if w]
         # Each thread sums into its own copy of a taken array; the copies must stay small.
-        if parts > 1 and any(s == "taken" and parts * len(x) > 4 * rows for s, x in needed):
+        if parts > 1 and any(s == "taken" and parts * len(x) > 4 * rows for _, s, x in needed):
             parts = 1
-        found = [
-            x.new_empty(x.shape) if s == "own" else partial_sums(parts, x.shape, x)
-            for s, x in needed
+        found: list[Any] = [
+            x.new_empty(*x.shape) if s == "own" else partial_sums(parts, x.shape, x)
+            for _, s, x in needed
         ]
-        fused.run(parts, wanted, rows, width, *_arrays(tensors, indices), *incoming, *found)
-        results = (x if isinstance(x, Tensor) else summed(x) for x in found)
-        return None, None, None, *[next(results) if needs else None for needs in wanted]
+        fused.run(parts, wanted, rows, width, *tensors, *indices, *incoming, *found)
+        results: list[Tensor | None] = [None] * len(wanted)
+        for (n, source, _), gradient in zip(needed, found, strict=True):
+            results[n] = gradient if source == "own" else summed(gradient)
+        return None, *results
 
 
 @evaluate.kernel("numba")
 def _(like: Tensor, formula: Callable[..., Any], rows: int, args: tuple[Any, ...]) -> Any:
     fused, tensors, indices = describe(like, formula, rows, args)
-    if fused.whole_rows and like.shape[1] > WIDEST:  # Such rows are efficient in plain PyTorch.
+    width = like.shape[1]
+    if fused.whole_rows and width > WIDEST:  # Such rows are efficient in plain PyTorch.
         return evaluate.plain(like, formula, rows, args)
-    return _Fused.apply(fused, indices, rows, *tensors)
+    return _Fused.apply((fused, indices, rows, width), *tensors)

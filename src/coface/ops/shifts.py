@@ -151,6 +151,4 @@ def _apply(x: Tensor, operator: Operator) -> Tensor:
     return out.view(-1, parts, width).sum(1) if pieces else out
 
 
-@shift.kernel("numba")
-def _(x: Tensor, operator: Operator) -> Tensor:
-    return Shift.apply(_apply, x, operator)
+shift.kernel("numba")(partial(Shift.apply, _apply))

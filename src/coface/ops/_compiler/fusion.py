@@ -44,27 +44,28 @@ class _Step(NamedTuple):
     def columns(self) -> Tile:
         return Tile.join([self.column.count_up(self.lanes)] * len(self.rows))
 
-    def places(self, slot: Slot, arrays: Iterator[Memory]) -> list[list[Any]]:
+    def places(self, slot: Slot, indices: Iterator[Memory]) -> list[list[Any]]:
         """Return where each row lies in an argument's array, after reading any index."""
         column = self.column if slot.wide else 0
         if slot.source == "shared":
             return [[column]] * len(self.rows)
         if slot.source == "own":
             return [[row, column] for row in self.rows]
-        index = next(arrays)
+        index = next(indices)
         return [[index.load([row]).to(row.element), column] for row in self.rows]
 
     def load(self, array: Memory, places: list[list[Any]], wide: bool) -> Tile:
         return Tile.join([array.load(place, self.lanes * wide) for place in places])
 
-    def read(self, slot: Slot, arrays: Iterator[Memory], element: Any) -> tuple[Value, Any]:
+    def read(
+        self, slot: Slot, array: Memory, indices: Iterator[Memory], element: Any
+    ) -> tuple[Value, Any]:
         """Return one argument's value, and its places."""
-        array = next(arrays)
         if slot.source in ("uniform", "normal"):
             rows = Tile.join(self.rows).to(INT32)
             bits = draws.bits(array.load([0]), array.load([1]), rows, self.columns())
             return getattr(draws, slot.source)(bits, element), None
-        places = self.places(slot, arrays)
+        places = self.places(slot, indices)
         return self.load(array, places, slot.wide), places
 
     def write(self, array: Memory, tile: Any) -> None:
@@ -106,7 +107,7 @@ class Fusion:
     def run(self, parts: int, wanted: Wanted, rows: int, width: int, *arrays: Any) -> None:
         """Evaluate the formula or, given ``wanted``, its gradients.
 
-        ``arrays`` holds each slot's array (and index, if it has one), and then the outputs. For
+        ``arrays`` holds each slot's array, each taken one's index, and then the outputs. For
         gradients it holds the outputs' gradients there, followed by one array per wanted gradient.
         Those of shared and taken rows add up, in arrays with a first axis for the ``parts``.
         """
@@ -121,15 +122,16 @@ class Fusion:
         return max(1, min(8, room // lanes_for(lanes, WIDEST))) if element == FLOAT32 else 1
 
     def _emit(self, step: _Step, width: Value, memory: Sequence[Memory], wanted: Wanted) -> None:
-        arrays, mask = iter(memory), step.columns() < width
-        read = [step.read(slot, arrays, memory[-1].element) for slot in self.slots]
+        arrays, mask = iter(memory[len(self.slots) :]), step.columns() < width
+        given = zip(self.slots, memory, strict=False)
+        read = [step.read(slot, array, arrays, memory[-1].element) for slot, array in given]
         inputs = [Row(value, mask) for value, _ in read]
         outputs = self.formula(*inputs)
         if wanted is None:
             for output in outputs:
                 step.write(next(arrays), output.value)
             return
-        seeds = [step.read(Slot("own", wide), arrays, None)[0] for wide in self.wide]
+        seeds = [step.read(Slot("own", wide), next(arrays), arrays, None)[0] for wide in self.wide]
         found = gradients(list(zip(outputs, seeds, strict=True)), inputs)
         for slot, (_, places), gradient, needed in zip(
             self.slots, read, found, wanted, strict=True

@@ -4,6 +4,7 @@ At the widths of graph networks these are twice as fast as the BLAS in torch's w
 processors, and they add the bias and apply ReLU while a row is still in registers.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from coface.ops._compiler.vectors import emit, gate, literal, load, store
 _BLOCK = 48
 
 
+@functools.cache
 def product_lanes(width: int, itemsize: int) -> int:
     """Return the vector length for a product with ``width`` columns."""
     return lanes_for(width, longest_vector() // itemsize, least=4)
@@ -81,7 +83,7 @@ def block_products(
     parts: int,
     lanes: int,
     count: int,
-    columns: NDArray,
+    others: int,
     weight: NDArray,
     start: NDArray,
     floor: float,
@@ -89,15 +91,15 @@ def block_products(
 ) -> None:
     """Compute ``maximum(start + hstack(blocks[:count]) @ weight, floor)``.
 
-    The blocks after those receive the result's columns, from each of ``columns`` onwards.
+    The ``others`` after those receive the result's columns in turn. One without rows skips its own.
     """
     mine = share(len(blocks[0]), part, parts)
     for first in range(mine.start, mine.stop, _BLOCK):
-        rows = slice(first, min(first + _BLOCK, mine.stop))
-        for j in range(len(columns)):
-            out, depth = blocks[count + j][rows], 0
-            span = slice(columns[j], columns[j] + out.shape[1])
-            for i in range(count):
+        rows, left = slice(first, min(first + _BLOCK, mine.stop)), 0
+        for j in range(count, count + others):
+            out, depth = blocks[j][rows], 0
+            span, left = slice(left, left + out.shape[1]), left + out.shape[1]
+            for i in range(count if len(out) else 0):
                 x, sums = blocks[i][rows], out if i else start[rows, span]
                 matrix, depth = weight[depth : depth + x.shape[1], span], depth + x.shape[1]
                 add_product(

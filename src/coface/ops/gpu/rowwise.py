@@ -96,9 +96,10 @@ def _kernel(fused: Fusion, wanted: tuple[bool, ...] | None) -> Any:
 def _run(call: Any, wanted: Any, tensors: Sequence[Tensor], others: Sequence[Tensor]) -> None:
     (fused, indices, rows), like = call, tensors[0]
     arrays: list[Any] = []
-    for index, x in itertools.zip_longest(indices, [*tensors, *others]):
+    taken = iter(indices)
+    for slot, x in itertools.zip_longest(fused.slots, [*tensors, *others]):
         x = x if x.stride(-1) == 1 or x.shape[-1] == 1 else x.contiguous()
-        arrays += [] if index is None else [index, 1]
+        arrays += [next(taken), 1] if slot and slot.source == "taken" else []
         arrays += [x.to(like.device), x.stride(0) * (x.ndim == 2)]
     wide = padded(like.shape[1])
     tall = min(128, max(1, TILE // 2 // wide))
