@@ -216,10 +216,8 @@ def _flows() -> Rows:
         yield case, *cells
 
 
-@table
-def _baselines() -> Rows:
-    rows, gains = _load("baselines")["epoch"], []
-    titles = {"TopoBench as shipped": "as shipped", "TopoBench": "with our allocator"}
+def _beside_topobench(rows: dict[str, Any]) -> Rows:
+    titles, gains = {"TopoBench as shipped": "as shipped", "TopoBench": "with our allocator"}, []
     peers = [peer for peer in titles if all(peer in found for found in rows.values())]
     yield "Seconds", "coface", *(f"TopoBench, {titles[peer]}" for peer in peers)
     for name, found in rows.items():
@@ -227,6 +225,21 @@ def _baselines() -> Rows:
         both = zip(peers, gains[-1], strict=True)
         yield name, f"{found['coface']:.3g}", *(f"{found[p]:.3g} ({gain:.1f}x)" for p, gain in both)
     yield "Geometric mean", "", *(f"{mean:.1f}x" for mean in np.exp(np.log(gains).mean(0)))
+
+
+@table
+def _baselines() -> Rows:
+    return _beside_topobench(_load("baselines")["epoch"])
+
+
+@table
+def _entries() -> Rows:
+    rows = {
+        f"{model}, {setting}": times
+        for model, both in _load("entries")["epoch"].items()
+        for setting, times in zip(("heavy", "light"), both, strict=True)
+    }
+    return _beside_topobench(rows)
 
 
 @table
@@ -275,12 +288,11 @@ def _tolokers() -> Rows:
 
 @table
 def _slice() -> Rows:
-    found = _load("slice")
-    yield "", "Seconds", "Mean accuracy", "Speed-up"
-    for name, side in found.items():
-        ratio = found["TopoBench"]["seconds"] / side["seconds"]
-        scores = f"{np.mean(side['accuracy']):.3f}"
-        yield name, f"{side['seconds']:.1f}", scores, f"{ratio:.1f}x" * (name == "coface")
+    yield "Seconds / mean accuracy", "TopoBench", "coface", "Faster by"
+    for model, found in _load("entries")["slice"].items():
+        sides = found["TopoBench"], found["coface"]
+        cells = (f"{side['seconds']:.0f} / {np.mean(side['accuracy']):.3f}" for side in sides)
+        yield model, *cells, f"{sides[0]['seconds'] / sides[1]['seconds']:.1f}x"
 
 
 def _against(found: dict[str, Any], title: str, peers: list[str]) -> Rows:
