@@ -119,7 +119,8 @@ def from_networkx(graphs: Sequence[Any], label: str) -> Graphs:
 
 def _joined(graphs: Sequence[Network], label: str) -> Graphs:
     ids: list[Any] = []
-    ends, nodes, edges = [], [], []
+    ends: list[int] = []
+    nodes, edges = [], []
     for graph in graphs:
         numbers = {node: place for place, node in enumerate(graph.nodes, len(ids))}
         ids += numbers
