@@ -4,7 +4,6 @@ The peers get every advantage: the batch is fixed, and is traced into one graph 
 constant, so the compiler meets no break, no dynamic shape and no Python.
 """
 
-import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -16,9 +15,12 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 import coface
 from coface import Batch
+from coface.tasks.classes import cross_entropy
 from coface.training.runtime import reusing_memory
 
-MODELS = ("gcn", "polynormer", "airtnn", "airtnn-laplacian", "biscnn", "mpsn", "belief")
+PRESETS = dict.fromkeys(("gcn", "gin", "gat", "polynormer"), "published")
+PRESETS |= dict.fromkeys(("airtnn", "airtnn-laplacian", "biscnn", "mpsn"), "published")
+PRESETS |= {"graphsage": "tuned", "appnp": "tuned", "belief": "small"}
 
 
 def step(
@@ -35,6 +37,8 @@ def step(
 
     def eager(*given: Tensor) -> Tensor:
         with coface.ops.backend(backend):
+            if backend == "auto":
+                return cross_entropy(model(batch), labels[:, None]).mean()
             return nn.functional.cross_entropy(model(batch), labels)
 
     eager()
@@ -44,7 +48,7 @@ def step(
 
 def measure(name: str) -> dict[str, float]:
     """Time one model and its peers."""
-    config = coface.configure(name, "small" if name == "belief" else "published")
+    config = coface.configure(name, PRESETS[name])
     (batch, labels), model = (
         first_batch(HEAVY, config),
         config.build(coface.Problem(features=15, outputs=20)),
@@ -54,14 +58,7 @@ def measure(name: str) -> dict[str, float]:
         "plain": step(model, batch, labels, "plain", False),
         "plain, compiled": step(model, batch, labels, "plain", True),
     }
-    if name in ("gcn", "polynormer"):
-        theirs = copy.deepcopy(model)
-        if name == "gcn":
-            theirs.backbone = pyg_layers.GCN(config.width, batch.domain)
-        else:
-            theirs.backbone = pyg_layers.Polynormer(
-                config, batch.domain, config.width, config.width
-            )
+    if theirs := pyg_layers.peer_of(name, model, config, batch.domain):
         works["PyG"] = step(theirs, batch, labels, "plain", False)
         works["PyG, compiled"] = step(theirs, batch, labels, "plain", True)
     return side_by_side(works)
@@ -70,4 +67,4 @@ def measure(name: str) -> dict[str, float]:
 if __name__ == "__main__":
     torch.set_num_threads(1)
     with reusing_memory():
-        record_each("peers", MODELS, measure)
+        record_each("peers", PRESETS, measure)

@@ -1,12 +1,17 @@
-"""coface's GCN and Polynormer backbones, written with PyG's layers and torch's own."""
+"""coface's graph networks, written with PyG's layers and torch's own."""
+
+import copy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import GATConv, GCNConv
-from torch_geometric.utils import to_dense_batch
+from torch_geometric.nn import APPNP, GIN, GATConv, GATv2Conv, GCNConv, SAGEConv
+from torch_geometric.utils import add_self_loops, to_dense_batch
 
-from coface import Complex
+from coface import Batch, Complex
+from coface.models.graph.appnp import APPNPConfig
 from coface.models.graph.polynormer import PolynormerConfig
+from coface.models.graph.sage import SAGEConfig
 
 
 class GCN(nn.Module):
@@ -20,6 +25,51 @@ class GCN(nn.Module):
     def forward(self, features: list[Tensor], complex: Complex) -> list[Tensor]:
         """Embed the nodes."""
         return [self.second(self.first(features[0], self.edges).relu(), self.edges)]
+
+
+class OneLayer(nn.Module):
+    """A backbone of one layer, on the given edges."""
+
+    def __init__(self, layer: nn.Module, edges: Tensor) -> None:
+        super().__init__()
+        self.layer, self.edges = layer, edges
+
+    def forward(self, features: list[Tensor], complex: Complex) -> list[Tensor]:
+        """Embed the nodes."""
+        return [self.layer(features[0], self.edges)]
+
+
+class Sage(nn.Module):
+    """`SAGEConv` layers on the inputs, and a linear head."""
+
+    def __init__(self, config: SAGEConfig, complex: Complex, inputs: int, outputs: int) -> None:
+        super().__init__()
+        sizes = [inputs, *[config.width] * (config.layers - 1)]
+        self.layers = nn.ModuleList(SAGEConv(size, config.width) for size in sizes)
+        self.dropout, self.head = nn.Dropout(config.dropout), nn.Linear(config.width, outputs)
+        self.edges = complex.edge_index
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Return the logits."""
+        x = batch.inputs[0]
+        for layer in self.layers:
+            x = self.dropout(layer(x, self.edges).relu())
+        return self.head(x)
+
+
+class Propagated(nn.Module):
+    """A hidden layer and a linear head, whose logits `APPNP` smooths, as its paper does."""
+
+    def __init__(self, config: APPNPConfig, complex: Complex, inputs: int, outputs: int) -> None:
+        super().__init__()
+        hidden = nn.Linear(inputs, config.width), nn.ReLU(), nn.Dropout(config.dropout)
+        self.logits = nn.Sequential(*hidden, nn.Linear(config.width, outputs))
+        self.smooth = APPNP(config.steps, config.restart, cached=True)
+        self.edges = complex.edge_index
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Return the logits."""
+        return self.smooth(self.logits(batch.inputs[0]), self.edges)
 
 
 class Polynormer(nn.Module):
@@ -80,3 +130,23 @@ class Polynormer(nn.Module):
             mixed = self.norms[n](mixed.flatten(0, 1)[self.real].flatten(1))
             x = drop(self.shared(mixed * (gate + betas[n])).relu())
         return [self.output(x)]
+
+
+def peer_of(name: str, model: Any, config: Any, complex: Complex) -> nn.Module | None:
+    """Return one of coface's models with PyG's layers in it, if PyG has them."""
+    width, edges, theirs = config.width, complex.edge_index, copy.deepcopy(model)
+    if name in ("graphsage", "appnp"):
+        whole = Sage if name == "graphsage" else Propagated
+        return whole(config, complex, model.problem.features, model.problem.outputs)
+    if name == "gcn":
+        theirs.backbone = GCN(width, complex)
+    elif name == "gin":
+        theirs.backbone = OneLayer(GIN(width, width, 1, width), edges)
+    elif name == "gat":
+        layer = GATv2Conv(width, width // config.heads, config.heads, add_self_loops=False)
+        theirs.backbone = OneLayer(layer, add_self_loops(edges)[0])
+    elif name == "polynormer":
+        theirs.backbone = Polynormer(config, complex, width, width)
+    else:
+        return None
+    return theirs

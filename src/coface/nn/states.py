@@ -50,7 +50,11 @@ class StatePredictor(Predictor):
         """See `Predictor`."""
         return torch.cat(self.head.describe(self.states(batch), batch), 1)
 
+    def unscaled(self, batch: Batch) -> Tensor:
+        """Return the readout's result, before any scale of the targets."""
+        return self.head.predict(self.states(batch), batch)
+
     def predict(self, batch: Batch) -> Tensor:
         """See `Predictor`."""
-        output = self.head.predict(self.states(batch), batch)
+        output = self.unscaled(batch)
         return output if self.scale is None else self.scale(output, batch.domain)

@@ -29,6 +29,7 @@ from coface.ops.pointwise import (
 from coface.ops.rowwise import Random, Take, rowwise
 from coface.ops.segments import Segments
 from coface.ops.shifts import check_signal, constant, shift
+from coface.ops.smoothing import page_rank
 from coface.ops.sparse import Index, Operator, Product, Sparse, normalised, pattern
 from coface.ops.sparse_rows import Rows, SparseRows, codes, moved
 
@@ -72,6 +73,7 @@ __all__ = [
     "normalised",
     "orthogonalised",
     "pack_signs",
+    "page_rank",
     "pair_messages",
     "pattern",
     "residual_norm",

@@ -133,13 +133,17 @@ def _through_many(x: Tensor, operator: Product, parts: int) -> Tensor:
 
 
 def _apply(x: Tensor, operator: Operator) -> Tensor:
-    own, diagonal = x, _NO_DIAGONAL
-    if not isinstance(operator, Sparse):
-        parts = parts_for(len(operator.inner.index) * x.shape[1])
-        if operator.symmetric and operator.inner.shape[0] > parts * len(x):
-            return _through_many(x, operator, parts)
-        diagonal = diagonal if operator.diagonal is None else operator.diagonal
-        x, operator = _apply(x, operator.inner), operator.outer
+    if isinstance(operator, Sparse):
+        return product_less(x, operator, _NO_DIAGONAL, x)
+    parts = parts_for(len(operator.inner.index) * x.shape[1])
+    if operator.symmetric and operator.inner.shape[0] > parts * len(x):
+        return _through_many(x, operator, parts)
+    diagonal = _NO_DIAGONAL if operator.diagonal is None else operator.diagonal
+    return product_less(_apply(x, operator.inner), operator.outer, diagonal, x)
+
+
+def product_less(x: Tensor, operator: Sparse, diagonal: NDArray, own: Tensor) -> Tensor:
+    """Return ``operator @ x - diagonal[:, None] * own`` on the CPU, without a gradient."""
     ptr, width = operator.ptr, x.shape[1]
     parts = parts_for(len(operator.index) * width)
     # A few long rows, such as the nodes of one graph, are each cut into a piece per thread.

@@ -27,6 +27,7 @@ from coface.ops.pointwise import (
 from coface.ops.rowwise import Take, rowwise
 from coface.ops.segments import Segments
 from coface.ops.shifts import shift
+from coface.ops.smoothing import page_rank
 from coface.ops.sparse import Product, Sparse
 from coface.ops.sparse_rows import SparseRows
 
@@ -85,6 +86,7 @@ def cases(w: int) -> dict[str, Case]:
         "shift_long_rows": (lambda x: shift(x, _long_row(11)), [(11, w)]),
         "shift_factored": (lambda x: shift(x, hollow) + shift(x, full), [n]),
         "shift_through_many": (lambda x: [shift(x, s) for s in laplacians], [(11, w)]),
+        "page_rank": (lambda x: [page_rank(x, s, 0.8, 3) for s in (square, hollow)], [n]),
         "faded": (
             lambda x: [faded_shift(x, s, 0.7, new_seed()) for s in (square, full, hollow)],
             [n],

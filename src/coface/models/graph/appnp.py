@@ -12,6 +12,7 @@ from coface.models.entry import ModelEntry
 from coface.nn import Linear, Predictor, Problem, checks
 from coface.nn.inputs import node_signals
 from coface.nn.layers import Dropout, glorot
+from coface.nn.readouts import NodeReadout
 from coface.nn.states import StatePredictor
 
 
@@ -20,7 +21,7 @@ class APPNP(StatePredictor):
 
     .. math:: Z \leftarrow (1 - \alpha) \tilde D^{-1/2} (A + I) \tilde D^{-1/2} Z + \alpha H
 
-    The paper smooths the logits. For nodes that is the same, since the head is linear.
+    For nodes the head is linear, so it comes first and leaves fewer columns to smooth.
 
     Parameters
     ----------
@@ -59,15 +60,26 @@ class APPNP(StatePredictor):
         """See `Predictor`. One layer has none between others, so all count."""
         return [self.layers]
 
-    def states(self, batch: Batch) -> list[Tensor]:
-        """See `StatePredictor`."""
+    def _hidden(self, batch: Batch) -> Tensor:
         blocks = list(map(self.input_dropout, node_signals(batch)))
         for layer in self.layers:
             blocks = [self.dropout(layer(*blocks))]
-        x = start = blocks[0]
-        for _ in range(self.steps):
-            x = ops.lerp(ops.shift(x, batch.domain.closed_neighbours), start, self.restart)
-        return [x]
+        return blocks[0]
+
+    def _smoothed(self, x: Tensor, batch: Batch) -> Tensor:
+        return ops.page_rank(x, batch.domain.closed_neighbours, self.restart, self.steps)
+
+    def states(self, batch: Batch) -> list[Tensor]:
+        """See `StatePredictor`."""
+        return [self._smoothed(self._hidden(batch), batch)]
+
+    def unscaled(self, batch: Batch) -> Tensor:
+        """See `StatePredictor`."""
+        if not isinstance(self.head, NodeReadout):
+            return super().unscaled(batch)
+        assert self.head.bias is not None
+        logits = ops.linear(self._hidden(batch), self.head.weight)
+        return self._smoothed(logits, batch) + self.head.bias
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,10 +20,9 @@ def _shares(x: torch.Tensor) -> torch.Tensor:
 
 def _spread(domain: Domain, labels: NDArray) -> torch.Tensor:
     """Return the mean labels at one step, at two, and under personalised PageRank."""
-    start = far = torch.from_numpy(labels)
+    start = torch.from_numpy(labels)
     near = ops.shift(start, domain.neighbour_mean)
-    for _ in range(_STEPS):
-        far = ops.lerp(ops.shift(far, domain.closed_neighbours), start, _RESTART)
+    far = ops.page_rank(start, domain.closed_neighbours, _RESTART, _STEPS)
     means = near, ops.shift(near, domain.neighbour_mean), far
     return torch.cat(list(map(_shares, means)), 1)
 

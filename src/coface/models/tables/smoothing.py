@@ -57,10 +57,8 @@ class Smoothing:
 
     def table(self, domain: Domain, x: Any, nodes: NDArray) -> NDArray:
         """Return a row of unit length for each of some nodes."""
-        own = mixed = torch.from_numpy(_unit(self._narrow(x)))
+        own = torch.from_numpy(_unit(self._narrow(x)))
         if self.is_apart:
             near = ops.shift(own, domain.neighbour_mean).numpy()[nodes]
             return _unit(np.hstack([own.numpy()[nodes], 0.5 * _unit(near)]))
-        for _ in range(_STEPS):
-            mixed = ops.lerp(ops.shift(mixed, domain.closed_neighbours), own, _RESTART)
-        return _unit(mixed.numpy()[nodes])
+        return _unit(ops.page_rank(own, domain.closed_neighbours, _RESTART, _STEPS).numpy()[nodes])
