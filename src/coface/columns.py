@@ -37,7 +37,8 @@ def narrowed(matrix: NDArray) -> NDArray:
         difference = np.median(np.abs(np.diff(sample, axis=0)), axis=0)
     is_blurred = (error > 1e-4 * difference)[difference > 0].any()
     overflows = np.count_nonzero(np.isinf(narrow)) > np.count_nonzero(np.isinf(matrix))
-    vanishes = np.count_nonzero(narrow) < np.count_nonzero(matrix)
+    least = np.finfo(np.float32).smallest_normal  # Smaller numbers lose their digits one by one.
+    vanishes = np.any(matrix, where=(-least < narrow) & (narrow < least))
     return matrix.astype(np.float64) if is_blurred or overflows or vanishes else narrow
 
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from samples import CLASSES, QUICK, X, command, random_graphs, same_weights, tables
 
@@ -66,6 +66,7 @@ def test_crowded_values_stay_apart(column):
 
 
 @given(st.integers(-290, 290), st.booleans())
+@example(-40, False)
 def test_any_scale_gives_the_same_inputs(power, as_matrix):
     columns = np.column_stack(
         [NORMAL, np.exp(3 * NORMAL), NORMAL > 1, NORMAL.clip(1) - 1, NORMAL + 1e6]
