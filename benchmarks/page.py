@@ -295,6 +295,16 @@ def _slice() -> Rows:
         yield model, *cells, f"{sides[0]['seconds'] / sides[1]['seconds']:.1f}x"
 
 
+@table
+def _races() -> Rows:
+    yield "Seconds", "Validation accuracy", "TopoBench", "coface, `tuned`", "Sooner by"
+    for model, found in _load("entries")["slice"].items():
+        for setting, race in zip(("heavy", "light"), found.get("races", ()), strict=False):
+            theirs, ours = race["TopoBench"], race["coface"]
+            times = (f"{ours:.1f}", f"{theirs / ours:.0f}x") if ours else ("not reached", "")
+            yield f"{model}, {setting}", f"{race['accuracy']:.3f}", f"{theirs:.0f}", *times
+
+
 def _against(found: dict[str, Any], title: str, peers: list[str]) -> Rows:
     """Tabulate milliseconds, and the ratio of the fastest peer's to ours."""
     yield title, "coface", *peers, "Speed-up"
