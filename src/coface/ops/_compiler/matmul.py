@@ -45,16 +45,23 @@ def _emit_product(
         with counting(column // lanes, depth, (width + lanes - 1) // lanes) as k:
             a.prefetch((depth + k, row))
 
-    def tile(rows: list[Value], column: Value) -> None:
-        if transposed:
-            ask_ahead(rows[0], column)
-        firsts = [start.load((row, column), lanes).raw for row in rows]
-        sums = [cgutils.alloca_once_value(builder, first) for first in firsts]
+    def multiply(rows: list[Value], column: Value, sums: list[Any]) -> None:
         with counting(zero, depth, 1) as k:
             line = b.load((k, column), lanes)
             for row, total in zip(rows, sums, strict=True):
                 term = a.load((k, row) if transposed else (row, k)) * line
                 builder.store((Value(builder, builder.load(total)) + term).raw, total)
+
+    def tile(rows: list[Value], column: Value) -> None:
+        if transposed:
+            ask_ahead(rows[0], column)
+        firsts = [start.load((row, column), lanes).raw for row in rows]
+        sums = [cgutils.alloca_once_value(builder, first) for first in firsts]
+        # With a copy of the loop for each case, LLVM drops the loads' own test from both.
+        with b.cases(column, lanes) as cases:
+            for case in cases:
+                with case:
+                    multiply(rows, column, sums)
         for row, total in zip(rows, sums, strict=True):
             out.store((row, column), Value(builder, builder.load(total)).maximum(floor))
 

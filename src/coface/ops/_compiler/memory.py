@@ -13,16 +13,26 @@ from coface.ops._compiler.values import INT32, Operand, Value, call, mangled
 
 @contextlib.contextmanager
 def counting(start: Value, stop: Value, step: Operand) -> Iterator[Value]:
-    """Emit the block as a loop over ``range(start, stop, step)``."""
-    bounds = start.raw, stop.raw, (start.constant(0) + step).raw
-    with cgutils.for_range_slice(start.builder, *bounds) as (index, _):
-        yield Value(start.builder, index)
+    """Emit the block as a loop over ``range(start, stop, step)``, which LLVM will not unroll.
+
+    These blocks fill the registers. Two copies, once interleaved, would spill to memory.
+    """
+    builder, bounds = start.builder, (start.raw, stop.raw, (start.constant(0) + step).raw)
+    with cgutils.for_range_slice(builder, *bounds) as (index, _):
+        yield Value(builder, index)
+        last = builder.block
+    module = builder.module
+    rolled = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
+    # A loop's metadata begins with itself.
+    loop = ir.MDValue(module, [], str(len(module.metadata)))
+    loop.operands = loop, rolled
+    last.terminator.set_metadata("llvm.loop", loop)
 
 
 class Memory:
     """The rows of an array in a function being compiled. Entries of a row must be adjacent.
 
-    A vector that reaches past the end of its row reads zeros there and writes nothing.
+    A vector starts within its row, or at the end. Past that it reads zeros and writes nothing.
     """
 
     #: A promise that no vector reaches past the end of its row.
@@ -42,8 +52,15 @@ class Memory:
         offset = sum(steps[1:], steps[0])
         return self.builder.bitcast(self.builder.gep(start, [offset.raw]), kind.as_pointer())
 
+    def cases(self, column: Operand, lanes: int) -> Any:
+        """Emit a block for a vector that passes the end of its row, and one for all others."""
+        return self.builder.if_else((self.shape[-1] - column < lanes).raw)
+
     def _mask(self, column: Operand, lanes: int) -> Any:
-        return (Value(self.builder, INT32(0)).count_up(lanes) < self.shape[-1] - column).raw
+        # The remainder changes nothing, but in a row of known length LLVM then sees a constant.
+        # With AVX2, a mask that it must compute makes a kernel several times slower.
+        rest = (self.shape[-1] - column) & (lanes - 1)
+        return (Value(self.builder, INT32(0)).count_up(lanes) < rest).raw
 
     def prefetch(self, place: Sequence[Operand], lanes: int = 1) -> None:
         """Start to bring ``lanes`` entries into the second-level cache. They need not exist."""
@@ -62,7 +79,7 @@ class Memory:
         if self.fitting:
             return Value(builder, builder.load(pointer, align=4))
         # Masks are slow, so whole vectors take a plain instruction.
-        with builder.if_else((self.shape[-1] - place[-1] < lanes).raw) as (partly, wholly):
+        with self.cases(place[-1], lanes) as (partly, wholly):
             with partly:
                 mask, zero = self._mask(place[-1], lanes), ir.Constant(kind, None)
                 name = f"masked.load.{mangled(kind)}.p0"
@@ -81,7 +98,7 @@ class Memory:
         if not value.lanes or self.fitting:
             builder.store(value.raw, pointer, align=4)
             return
-        with builder.if_else((self.shape[-1] - place[-1] < value.lanes).raw) as (partly, wholly):
+        with self.cases(place[-1], value.lanes) as (partly, wholly):
             with partly:
                 mask = self._mask(place[-1], value.lanes)
                 name = f"masked.store.{mangled(value.raw.type)}.p0"
