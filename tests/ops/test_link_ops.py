@@ -33,6 +33,18 @@ def test_attention_from_its_parts_is_pygs(rows, columns, heads, density):
     assert ops.neighbour_max(x, links).equal(utils.scatter(x[j], i, dim_size=rows, reduce="max"))
 
 
+@given(st.integers(2, 30), st.integers(1, 20), st.integers(1, 5), st.floats(0, 1))
+def test_pair_scores_are_those_of_all_pairs_at_the_links(rows, columns, heads, density):
+    links = random_matrix(rows, columns, density)
+    source, target = (torch.randn(n, heads, 3).double() for n in (columns, rows))
+    vectors = torch.randn(heads, 3).double()
+    dense = (torch.nn.functional.leaky_relu(target[:, None] + source, 0.2) * vectors).sum(3)
+    found = ops.pair_scores(source.flatten(1), target.flatten(1), vectors, links)
+    assert_close(found, dense[links.rows.on("cpu"), links.columns.on("cpu")])
+    with pytest.raises(ValueError, match="two widths"):
+        ops.pair_scores(source.flatten(1), target.flatten(1), vectors[:, :2], links)
+
+
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_the_maximum_shares_its_gradient_and_keeps_nan_and_infinity(backend):
     device = DEVICE if backend == "triton" else "cpu"

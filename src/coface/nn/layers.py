@@ -169,6 +169,11 @@ class HeadVectors(nn.Module):
         self.register_buffer("owners", torch.eye(heads).repeat_interleave(width // heads, 0), False)
 
     @property
+    def rows(self) -> Tensor:
+        """The vectors as ``[heads, width // heads]``."""
+        return self.vectors.view(self.owners.shape[1], -1)
+
+    @property
     def matrix(self) -> Tensor:
         """The ``[width, heads]`` matrix that gives each head's dot product."""
         return self.vectors[:, None] * self.owners

@@ -15,6 +15,7 @@ from coface.ops.links import gather, link_softmax, weighted_shift
 from coface.ops.maxima import neighbour_max
 from coface.ops.messages import pair_messages, triple_messages
 from coface.ops.orthogonal import orthogonalised
+from coface.ops.pair_scores import pair_scores
 from coface.ops.pointwise import (
     add_noise,
     batch_moments,
@@ -75,6 +76,7 @@ __all__ = [
     "pack_signs",
     "page_rank",
     "pair_messages",
+    "pair_scores",
     "pattern",
     "residual_norm",
     "rowwise",

@@ -208,10 +208,14 @@ def mixed(x: Tensor, weights: Tensor, links: Sparse) -> Tensor:
     return out
 
 
+def by_sender(values: Tensor, links: Sparse) -> Tensor:
+    """Put one row per link in the order of ``links.transposed``, on the CPU."""
+    return torch.from_numpy(values.numpy().take(links.by_column.index, 0))
+
+
 def mixed_back(gradient: Tensor, weights: Tensor, links: Sparse) -> Tensor:
     """Return the gradient of `mixed` for its signal."""
-    reordered = torch.from_numpy(weights.numpy().take(links.by_column.index, 0))
-    return mixed(gradient, reordered, links.transposed)
+    return mixed(gradient, by_sender(weights, links), links.transposed)
 
 
 def link_dots(x: Tensor, gradient: Tensor, heads: int, links: Sparse) -> Tensor:

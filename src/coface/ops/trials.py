@@ -16,6 +16,7 @@ from coface.ops.fading import faded_shift
 from coface.ops.links import gather, link_softmax, weighted_shift
 from coface.ops.maxima import neighbour_max
 from coface.ops.messages import pair_messages, triple_messages
+from coface.ops.pair_scores import pair_scores
 from coface.ops.pointwise import (
     add_noise,
     batch_moments,
@@ -112,6 +113,10 @@ def cases(w: int) -> dict[str, Case]:
         ),
         "gather": (lambda x: gather(x, tall.columns), [(11, w)]),
         "link_softmax": (lambda s: link_softmax(5 * s, tall), [(len(tall.index), w)]),
+        "pair_scores": (
+            lambda source, target, vectors: pair_scores(source, target, vectors, tall),
+            [(11, 3 * w), (CELLS, 3 * w), (3, w)],
+        ),
         "weighted_shift": (
             lambda x, weights: weighted_shift(x, weights, tall),
             [(11, 3 * w), (len(tall.index), 3)],

@@ -12,12 +12,6 @@ from coface.models.entry import ModelEntry
 from coface.models.network import TOPOBENCH, NetworkConfig
 from coface.nn import checks
 from coface.nn.layers import HeadVectors, glorot, uniform
-from coface.ops.pointwise import leaky_relu
-
-
-@ops.rowwise
-def _joint(sent: Tensor, asked: Tensor) -> Tensor:
-    return leaky_relu(sent + asked)
 
 
 class GATLayer(nn.Module):
@@ -39,9 +33,8 @@ class GATLayer(nn.Module):
     def forward(self, x: Tensor, links: ops.Sparse) -> Tensor:
         """Map ``[nodes, width]`` to ``[nodes, width]``."""
         source, target = ops.linear(x, self.weight, self.bias, outputs=2)
-        joint = _joint(ops.Take(source, links.columns), ops.Take(target, links.rows))
-        weights = ops.link_softmax(ops.linear(joint, self.attention.matrix), links)
-        heard = ops.weighted_shift(source, weights, links) + self.shift
+        scores = ops.pair_scores(source, target, self.attention.rows, links)
+        heard = ops.weighted_shift(source, ops.link_softmax(scores, links), links) + self.shift
         return heard + x if self.skip else heard
 
 
