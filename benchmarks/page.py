@@ -218,11 +218,10 @@ def _flows() -> Rows:
 
 def _beside_topobench(rows: dict[str, Any]) -> Rows:
     titles, gains = {"TopoBench as shipped": "as shipped", "TopoBench": "with our allocator"}, []
-    peers = [peer for peer in titles if all(peer in found for found in rows.values())]
-    yield "Seconds", "coface", *(f"TopoBench, {titles[peer]}" for peer in peers)
+    yield "Seconds", "coface", *(f"TopoBench, {title}" for title in titles.values())
     for name, found in rows.items():
-        gains.append([found[peer] / found["coface"] for peer in peers])
-        both = zip(peers, gains[-1], strict=True)
+        gains.append([found[peer] / found["coface"] for peer in titles])
+        both = zip(titles, gains[-1], strict=True)
         yield name, f"{found['coface']:.3g}", *(f"{found[p]:.3g} ({gain:.1f}x)" for p, gain in both)
     yield "Geometric mean", "", *(f"{mean:.1f}x" for mean in np.exp(np.log(gains).mean(0)))
 

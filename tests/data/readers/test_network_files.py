@@ -39,6 +39,18 @@ def test_graphml_nested(tmp_path):
     assert [masses[node] for node in "abcd"] == [0, 1, 2, 3]
 
 
+@pytest.mark.parametrize("scope", ['for="all"', ""])
+def test_graphml_default_for_all(scope, tmp_path):
+    """A GraphML key is for all elements and has a default: nodes and edges without it get that."""
+    key = f'<key id="k" {scope} attr.name="mass" attr.type="double"><default>2.5</default></key>'
+    own = '<data key="k">7</data>'
+    body = f'<node id="a">{own}</node><node id="b"/><node id="c"/>'
+    body += f'<edge source="a" target="b"/><edge source="b" target="c">{own}</edge>'
+    text = f'<graphml>{key}<graph edgedefault="undirected">{body}</graph></graphml>'
+    tables = coface.read(file_with(tmp_path / "masses.graphml", text)).tables
+    assert [list(tables[unit]["mass"]) for unit in ("node", "edge")] == [[7, 2.5, 2.5], [2.5, 7]]
+
+
 def test_igraph_names(tmp_path):
     """A GraphML file from igraph has nodes n0, n1, .. and their names in "name": those are ids."""
     names = ["4100", "73", "925", "18"]
