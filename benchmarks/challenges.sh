@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # The grids behind docs/results/challenge.md. Usage: challenges.sh OUT [NAME ...]
 # Each grid continues if repeated. Its results.json and heatmaps are copied to benchmarks/results.
+# benchmarks/unfinished holds the scores so far of grids with the protocol's three seeds. To go on:
+#   SEEDS="42 43 44" benchmarks/challenges.sh benchmarks/unfinished NAME
 set -euo pipefail
 out=$1
 shift
@@ -21,7 +23,7 @@ for name in "${@:-${all[@]}}"; do
     *-published) options=(--model "${name%-published}" --preset published) ;;
     *-tuned) options=("${four[@]}" --model "${name%-tuned}") ;;
   esac
-  coface challenge --out "$out/$name" --seeds 42 ${WORKERS:+--workers "$WORKERS"} "${options[@]}"
+  coface challenge --out "$out/$name" --seeds ${SEEDS:-42} ${WORKERS:+--workers "$WORKERS"} "${options[@]}"
   mkdir -p "$(dirname "$0")/results/$name"
   cp "$out/$name"/{results.json,*.png} "$(dirname "$0")/results/$name"
 done
