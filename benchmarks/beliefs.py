@@ -16,7 +16,7 @@ from coface.models.graph.belief_layer import Beliefs
 from coface.models.graph.belief_network import BeliefPropagation
 
 SETTINGS, SEED = (HUBS, LIGHT), 42
-RINGS = "messages through rings"
+RINGS, LIFTED = "ring counts, and messages through rings", {"lifting": "ring", "max_length": 4}
 CHANGES: dict[str, dict[str, Any]] = {
     "none": {},
     "no averaging": {"averaging": 0},
@@ -27,7 +27,8 @@ CHANGES: dict[str, dict[str, Any]] = {
         "schedule": "decay",
         "epochs": 30,
     },
-    RINGS: {"lifting": "ring", "max_length": 4},
+    "ring counts as inputs": LIFTED,
+    RINGS: LIFTED,
 }
 
 

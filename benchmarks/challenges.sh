@@ -1,14 +1,13 @@
 #!/usr/bin/env bash
 # The grids behind docs/results/challenge.md. Usage: challenges.sh OUT [NAME ...]
 # Each grid continues if repeated. Its results.json and heatmaps are copied to benchmarks/results.
-# benchmarks/unfinished holds the scores so far of grids with the protocol's three seeds. To go on:
-#   SEEDS="42 43 44" benchmarks/challenges.sh benchmarks/unfinished NAME
+# With benchmarks/unfinished as OUT, it goes on from the scores that are kept there.
 set -euo pipefail
 out=$1
 shift
-four=(--settings h_lo__d_hi__pl_lo h_mid__d_lo__pl_hi h_hi__d_lo__pl_hi h_hi__d_hi__pl_lo)
+four=(--seeds 42 --settings h_lo__d_hi__pl_lo h_mid__d_lo__pl_hi h_hi__d_lo__pl_hi h_hi__d_hi__pl_lo)
 control=("${four[@]}" --tasks community_detection)
-all=(belief-small belief belief-encoder belief-unfitted {gcn,polynormer}-raw gcn-published
+all=(belief-small belief belief-encoder {gcn,polynormer}-raw gcn-published
   {airtnn,airtnn-laplacian,biscnn,polynormer}-{published,tuned})
 
 for name in "${@:-${all[@]}}"; do
@@ -16,14 +15,13 @@ for name in "${@:-${all[@]}}"; do
     belief-small) options=(--preset small) ;;
     belief) options=("${four[@]}") ;;
     belief-encoder) options=("${control[@]}" --preset small --epochs 15 --set raw_features=false encoder=graph_norm) ;;
-    belief-unfitted)
-      options=("${four[@]}" --tasks triangle_counting --preset small --epochs 20) ;;
     biscnn-tuned) options=("${four[@]}" --model biscnn --epochs 35) ;;
     *-raw) options=("${control[@]}" --epochs 30 --model "${name%-raw}" --max-rank 2 --set encoder=linear structure=triangles) ;;
+    gcn-published) options=(--seeds 42 --model gcn --preset published) ;;
     *-published) options=(--model "${name%-published}" --preset published) ;;
     *-tuned) options=("${four[@]}" --model "${name%-tuned}") ;;
   esac
-  coface challenge --out "$out/$name" --seeds ${SEEDS:-42} ${WORKERS:+--workers "$WORKERS"} "${options[@]}"
+  coface challenge --out "$out/$name" ${WORKERS:+--workers "$WORKERS"} "${options[@]}"
   mkdir -p "$(dirname "$0")/results/$name"
   cp "$out/$name"/{results.json,*.png} "$(dirname "$0")/results/$name"
 done

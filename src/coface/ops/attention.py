@@ -30,12 +30,11 @@ from coface.ops.links import (
     over_heads,
     weighted_shift,
 )
+from coface.ops.pointwise import SLOPE
 from coface.ops.rowwise import Take, rowwise
 from coface.ops.segments import Segments
 from coface.ops.shifts import check_signal, shift
 from coface.ops.sparse import Sparse
-
-SLOPE = 0.2
 
 
 @rowwise

@@ -221,23 +221,23 @@ def _update_gradients(
             store(for_readout, part, column, sums)
         add_product(wide, g, True, h, my_second, -np.inf, my_second)
         add_product(wide, g, False, second_t, nothing, -np.inf, delta)
+        for_h = h  # Written in place. With `delta` as the target, LLVM would use a slow mask.
         for node in range(begin, end):
             for column in range(0, h.shape[1], wide):
                 sums = zeros(state, wide)
                 for c in range(classes):
                     i, slot = (node - begin) * classes + c, graph[node] * classes + c
                     active = gate(load(h, i, column, wide), load(delta, i, column, wide))
-                    # `h` holds the gradient from here on. In `delta`, LLVM would use a slow mask.
-                    store(h, i, column, active)
+                    store(for_h, i, column, active)
                     store(my_classes, slot, column, load(my_classes, slot, column, wide) + active)
                     sums += active
                 store(for_nodes, node, column, sums)
         rows, by_state, by_around = slice(start, start + count), my_first[:width], my_first[width:]
-        add_product(wide, state[rows], True, h, by_state, -np.inf, by_state)
-        add_product(wide, around[rows], True, h, by_around, -np.inf, by_around[:width])
+        add_product(wide, state[rows], True, for_h, by_state, -np.inf, by_state)
+        add_product(wide, around[rows], True, for_h, by_around, -np.inf, by_around[:width])
         by_columns = by_around[width:]
-        add_product(wide, columns[:, rows], False, h, by_columns, -np.inf, by_columns)
-        add_product(wide, h, False, first_t, nothing, -np.inf, x)
+        add_product(wide, columns[:, rows], False, for_h, by_columns, -np.inf, by_columns)
+        add_product(wide, for_h, False, first_t, nothing, -np.inf, x)
         for i in range(count):
             for column in range(0, width, lanes):
                 store(g, i, column, load(g, i, column, lanes) + load(x, i, column, lanes))

@@ -22,10 +22,9 @@ from coface.ops._compiler import (
     total,
     zeros,
 )
-from coface.ops.attention import SLOPE
 from coface.ops.backends import Function, Op, check_alike, first_order
 from coface.ops.links import by_sender
-from coface.ops.pointwise import leaky_relu
+from coface.ops.pointwise import SLOPE, leaky_relu
 from coface.ops.rowwise import Take, rowwise
 from coface.ops.shifts import check_signal
 from coface.ops.sparse import Sparse

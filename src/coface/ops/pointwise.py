@@ -10,6 +10,8 @@ from coface.ops.segments import Segments
 from coface.ops.sparse import Index
 
 EPSILON = 1e-5
+#: That of `leaky_relu` below 0, as in GAT.
+SLOPE = 0.2
 
 
 def standardise(x: Tensor) -> Tensor:
@@ -28,7 +30,7 @@ def elu(x: Tensor) -> Tensor:
 
 def leaky_relu(x: Tensor) -> Tensor:
     """Return ``x`` above 0, and ``0.2 * x`` elsewhere. A building block for fused formulas."""
-    return 0.2 * x + 0.8 * x.relu()
+    return SLOPE * x + (1 - SLOPE) * x.relu()
 
 
 def drop(x: Tensor, uniform: Tensor, rate: Tensor) -> Tensor:

@@ -48,8 +48,8 @@ def lanes_for(width: int, most: int = 64, least: int = 8) -> int:
 def _source_digest(path: str) -> str:
     """Numba notices edits to one file only, but a kernel also contains the code that it calls."""
     here = Path(__file__).parent
-    called = [here.parent / "draws.py", here.parent / "loops.py", *sorted(here.glob("*.py"))]
-    sources = [Path(path), *called]
+    shared = [here.parent / name for name in ("draws.py", "loops.py", "pointwise.py")]
+    sources = [Path(path), *shared, *sorted(here.glob("*.py"))]
     return xxhash.xxh64_hexdigest(b"".join(source.read_bytes() for source in sources))
 
 

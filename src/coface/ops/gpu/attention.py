@@ -7,9 +7,10 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from coface.ops.attention import SLOPE, neighbour_attention
+from coface.ops.attention import neighbour_attention
 from coface.ops.backends import Function, first_order
 from coface.ops.gpu.tiles import extent, launch, link_tile, neighbours, read, span, write
+from coface.ops.pointwise import SLOPE
 from coface.ops.sparse import Sparse
 
 _SLOPE = tl.constexpr(SLOPE)
