@@ -1,6 +1,7 @@
 import gc
 import os
 import sys
+from unittest import mock
 
 import pytest
 import torch
@@ -23,6 +24,13 @@ settings.load_profile("quick")
 def private_cache(tmp_path_factory):
     os.environ["COFACE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ.pop("COFACE_DATA", None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """Only a power cut could tell the difference."""
+    with mock.patch("os.fsync"):
+        yield
 
 
 @pytest.fixture(autouse=True)

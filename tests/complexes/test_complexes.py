@@ -60,6 +60,7 @@ def test_far_more_rings_than_edges():
     assert len({frozenset(ring) for ring in as_lists(rings)}) == len(rings) == 45**2
 
 
+@ops.backend("plain")  # Each width would be a kernel to compile.
 @given(graphs, liftings)
 def test_operators_are_the_dense_products(graph, rule):
     complex = rule(lifted(graph))

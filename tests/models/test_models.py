@@ -221,6 +221,7 @@ def test_beliefs_stay_bounded_at_a_hub(classes, raw_features):
     assert model(x, stars).abs().max() > 3 * tempered
 
 
+@pytest.mark.usefixtures("plain_ops")
 def test_the_belief_network_needs_no_encoder():
     problem, x = Problem(features=3, outputs=5), torch.randn(7, 3)
     plain, raw = coface.BeliefNetwork(problem), configure("belief").build(problem)
@@ -240,6 +241,7 @@ def test_a_fault_that_only_rings_show_is_caught():
         check_relabelling(ForTriangles(), 4)
 
 
+@pytest.mark.usefixtures("plain_ops")
 def test_belief_treats_all_classes_alike():
     model, order = coface.BeliefNetwork(Problem(features=3, outputs=5)).double(), torch.randperm(5)
     x = torch.randn(7, 3).double()

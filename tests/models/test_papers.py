@@ -97,6 +97,7 @@ def test_each_signal_has_its_own_noise_power(width, over):
     assert noise.square().mean((0, 2)).tolist() == pytest.approx(expected, rel=0.05)
 
 
+@pytest.mark.usefixtures("plain_ops")
 def test_a_trained_airtnn_meets_another_channel(tmp_path, capsys):
     graphs = random_graphs(triangles)
     options = {"task": "graph-regression", "width": 8, "epochs": 2, "readout": "nodes"}
@@ -112,6 +113,7 @@ def test_a_trained_airtnn_meets_another_channel(tmp_path, capsys):
         assert channel.partition("=")[0] in capsys.readouterr().err
 
 
+@pytest.mark.usefixtures("plain_ops")
 def test_the_warm_up_trains_local_layers_and_returns_to_its_best_epoch(tmp_path, monkeypatch):
     graph, seen, end = communities(), {}, Learner.end_warm_up
     warm = coface.train(graph, tmp_path / "warm", epochs=6, **PAPER)
@@ -163,6 +165,7 @@ def test_a_model_that_no_width_suits_says_why():
         )
 
 
+@pytest.mark.usefixtures("plain_ops")
 def test_params_on_the_command_line(tmp_path, capsys):
     arguments = (
         "train",

@@ -373,6 +373,7 @@ def test_a_step_that_cannot_fit_in_memory_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(("features", "model"), [(255, "belief"), (256, "gcn")])
+@pytest.mark.usefixtures("plain_ops")
 def test_the_default_model_follows_the_kind_of_data(features, model, tmp_path):
     data = {"edge_index": [[0], [1]], "x": np.eye(20, features), "y": np.arange(20) % 2}
     assert coface.train(data, tmp_path, "single", epochs=1).metrics["model"] == model
