@@ -87,13 +87,19 @@ def explanation(found: Explanation, as_json: bool) -> None:
 
 
 def _show(content: Table) -> None:
+    import rich.cells
     import rich.console
     import rich.table
 
-    table = rich.table.Table(*content.header, title=content.title, title_justify="left")
+    console = rich.console.Console(markup=False, highlight=False, emoji=False)
+    # Rich would cut off what is too long, such as the end of a name or a number's exponent.
+    columns = [rich.table.Column(name, overflow="fold") for name in content.header]
+    widest_name = max(rich.cells.cell_len(row[0]) for row in (content.header, *content.rows))
+    columns[0].no_wrap = widest_name < console.width / 3
+    table = rich.table.Table(*columns, title=content.title, title_justify="left")
     for number, row in enumerate(content.rows):
         table.add_row(*row, style="bold green" if number in content.marked else None)
-    rich.console.Console(markup=False, highlight=False, emoji=False).print(table)
+    console.print(table)
 
 
 def findings(found: Findings, out: Path) -> None:
