@@ -46,13 +46,18 @@ def _entry(model: str, task: str, settings: Iterable[str]) -> float:
     return next(entry.score for entry in published(task, list(settings)) if entry.model == model)
 
 
+def _means(task: str, field: str) -> list[tuple[float, str]]:
+    """Return the mean and the name of each published entry that gives this field."""
+    found = [(getattr(entry, field), entry.model) for entry in published(task, list(SETTINGS))]
+    return [(mean, model) for mean, model in found if not np.isnan(mean)]
+
+
 @table
 def _headline() -> Rows:
     yield "Mean over 12 settings", "`belief`, `small`", "Best published entry"
     grid = Grid.read(RESULTS / "belief-small")
     for field, name in (("score", "Accuracy"), ("ood", "Accuracy, OOD")):
-        known = [(getattr(e, field), e.model) for e in published(COMMUNITIES, list(SETTINGS))]
-        record, model = max(pair for pair in known if not np.isnan(pair[0]))
+        record, model = max(_means(COMMUNITIES, field))
         yield name, f"{getattr(grid.standing(COMMUNITIES), field):.3f}", f"{record:.3f} ({model})"
 
 
@@ -75,8 +80,12 @@ def _accuracy() -> Rows:
 @table
 def _triangles() -> Rows:
     yield "Setting", "Best published", "`belief`"
-    for setting, error in _own("belief-unfitted", TRIANGLES).items():
+    for setting, error in _own("belief-small", TRIANGLES).items():
         yield f"`{setting}`", f"{published(TRIANGLES, [setting])[0].score:.2g}", f"{error:.2g}"
+    ours = Grid.read(RESULTS / "belief-small").standing(TRIANGLES)
+    for field, name in (("score", "Mean"), ("ood", "Mean, OOD")):
+        record, model = min(_means(TRIANGLES, field))
+        yield name, f"{record:.2g} ({model})", f"{getattr(ours, field):.2g}"
 
 
 @table
