@@ -78,16 +78,34 @@ def test_a_complex_remembers_nothing_from_a_special_mode(mode):
     assert x.grad[:, 0].tolist() == complex.neighbours.counts.tolist()
 
 
-def test_each_processor_has_its_own_cache_files(monkeypatch):
-    names = []
+@pytest.fixture
+def cache_name(monkeypatch):
+    """Return a function that names the cache file of a new kernel, and compiles nothing."""
 
-    def note_name(function, **_):
-        names.append(function.__qualname__)
-        raise InterruptedError
+    def give_name(function, **_):
+        raise InterruptedError(function.__qualname__)
 
-    monkeypatch.setattr(launch, "compiled", note_name)
-    for processor in ("avx2", "avx512"):
-        monkeypatch.setattr(launch, "_processor", lambda name=processor: name)
-        with pytest.raises(InterruptedError):
-            launch.Kernel(note_name)(1, 8, np.zeros(1))
-    assert len(set(names)) == 2
+    def name():
+        with pytest.raises(InterruptedError) as stopped:
+            launch.Kernel(give_name)(1, 8, np.zeros(1))
+        return str(stopped.value)
+
+    monkeypatch.setattr(launch, "compiled", give_name)
+    return name
+
+
+def test_each_processor_has_its_own_cache_files(monkeypatch, cache_name):
+    before = cache_name()
+    assert cache_name() == before
+    monkeypatch.setattr(launch, "_processor", lambda: "another")
+    assert cache_name() != before
+
+
+def test_an_edit_anywhere_in_ops_leaves_the_cache_behind(monkeypatch, tmp_path, cache_name):
+    names = set()
+    for slope in ("0.1", "0.2"):
+        (tmp_path / slope / "deep").mkdir(parents=True)
+        (tmp_path / slope / "deep" / "constants.py").write_text(f"SLOPE = {slope}")
+        monkeypatch.setattr(launch, "_OPS", tmp_path / slope)
+        names.add(cache_name())
+    assert len(names) == 2

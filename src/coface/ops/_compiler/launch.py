@@ -28,6 +28,7 @@ from coface.ops.loops import compiled, helper
 #: to `_NARROW`, which unrolls the loops along a row and removes their masks.
 Narrow = Annotated[NDArray, "narrow"]
 _NARROW = 256
+_OPS = Path(__file__).parents[1]
 _pool, _one_launch = threading.local(), threading.Lock()
 #: The process that started Numba's threads, once one has.
 _pool_owners: set[int] = set()
@@ -45,11 +46,9 @@ def lanes_for(width: int, most: int = 64, least: int = 8) -> int:
 
 
 @functools.cache
-def _source_digest(path: str) -> str:
-    """Numba notices edits to one file only, but a kernel also contains the code that it calls."""
-    here = Path(__file__).parent
-    shared = [here.parent / name for name in ("draws.py", "loops.py", "pointwise.py")]
-    sources = [Path(path), *shared, *sorted(here.glob("*.py"))]
+def _digest(path: Path) -> str:
+    """Digest a file, or all the Python files below a folder."""
+    sources = sorted(path.rglob("*.py")) if path.is_dir() else [path]
     return xxhash.xxh64_hexdigest(b"".join(source.read_bytes() for source in sources))
 
 
@@ -166,9 +165,10 @@ class Kernel:
             return types.none(types.intp, types.intp, args), generate
 
         run = FunctionType(_run.__code__, {**globals(), "_CALL": call})
+        # Numba notices edits to one file only, but a kernel holds code and constants from others.
+        source = _digest(Path(inspect.getfile(self._body))), _digest(_OPS)
         # Numba names cache files after the function. With one version per file, processes that
         # compile at the same time cannot mix up its index.
-        source = _source_digest(inspect.getfile(self._body))
         version = f"{source} {self._variant} {lanes} {parallel} {layouts} {_processor()}"
         digest = xxhash.xxh64_hexdigest(f"{version} {signature}".encode())
         run.__qualname__ = f"{self._body.__name__}_{digest}"
