@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +38,13 @@ def _load(name: str) -> Any:
     return json.loads((RESULTS / f"{name}.json").read_text())
 
 
+@cache
+def _grid(name: str) -> Grid:
+    return Grid.read(RESULTS / name)
+
+
 def _own(name: str, task: str) -> dict[str, float]:
-    grid = Grid.read(RESULTS / name)
+    grid = _grid(name)
     return dict(zip(grid.settings, grid.by_setting(task)[0].mean(1), strict=True))
 
 
@@ -55,7 +61,7 @@ def _means(task: str, field: str) -> list[tuple[float, str]]:
 @table
 def _headline() -> Rows:
     yield "Mean over 12 settings", "`belief`, `small`", "Best published entry"
-    grid = Grid.read(RESULTS / "belief-small")
+    grid = _grid("belief-small")
     for field, name in (("score", "Accuracy"), ("ood", "Accuracy, OOD")):
         record, model = max(_means(COMMUNITIES, field))
         yield name, f"{getattr(grid.standing(COMMUNITIES), field):.3f}", f"{record:.3f} ({model})"
@@ -82,7 +88,7 @@ def _triangles() -> Rows:
     yield "Setting", "Best published", "`belief`"
     for setting, error in _own("belief-small", TRIANGLES).items():
         yield f"`{setting}`", f"{published(TRIANGLES, [setting])[0].score:.2g}", f"{error:.2g}"
-    ours = Grid.read(RESULTS / "belief-small").standing(TRIANGLES)
+    ours = _grid("belief-small").standing(TRIANGLES)
     for field, name in (("score", "Mean"), ("ood", "Mean, OOD")):
         record, model = min(_means(TRIANGLES, field))
         yield name, f"{record:.2g} ({model})", f"{getattr(ours, field):.2g}"
@@ -101,7 +107,7 @@ def _tuned() -> Rows:
 def _reproduction() -> Rows:
     yield "Model", "Accuracy", "Published", "OOD", "Published", "Triangle error", "Published"
     for model, entry in [*ENTRIES.items(), ("gcn", None)]:
-        grid = Grid.read(RESULTS / f"{model}-published")
+        grid = _grid(f"{model}-published")
         ours = [grid.standing(task) for task in TASKS]
         theirs = [{e.model: e for e in published(t, list(SETTINGS))}.get(entry) for t in TASKS]
         cells = []
