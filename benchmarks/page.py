@@ -105,7 +105,8 @@ def _tuned() -> Rows:
 
 @table
 def _reproduction() -> Rows:
-    yield "Model", "Accuracy", "Published", "OOD", "Published", "Triangle error", "Published"
+    scores = "Accuracy", "Published", "OOD", "Published", "Triangle error", "Published"
+    yield "Model", "Seeds", *scores
     for model, entry in [*ENTRIES.items(), ("gcn", None)]:
         grid = _grid(f"{model}-published")
         ours = [grid.standing(task) for task in TASKS]
@@ -115,7 +116,7 @@ def _reproduction() -> Rows:
             cells += [
                 figure(getattr(s[number], field, None), TASKS[number]) for s in (ours, theirs)
             ]
-        yield f"`{model}`", *cells
+        yield f"`{model}`", len(grid.metadata["train_seeds"]), *cells
 
 
 @table
