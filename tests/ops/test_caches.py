@@ -1,5 +1,6 @@
 """Nothing that ops remember, in memory or on disk, outlives what it was made from."""
 
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +11,7 @@ from samples import EDGES, X, python
 import coface
 from coface import ops
 from coface.ops._compiler import launch
+from coface.ops.source import ops_digest
 
 pytestmark = pytest.mark.usefixtures("plain_ops")
 
@@ -106,6 +108,6 @@ def test_an_edit_anywhere_in_ops_leaves_the_cache_behind(monkeypatch, tmp_path, 
     for slope in ("0.1", "0.2"):
         (tmp_path / slope / "deep").mkdir(parents=True)
         (tmp_path / slope / "deep" / "constants.py").write_text(f"SLOPE = {slope}")
-        monkeypatch.setattr(launch, "_OPS", tmp_path / slope)
+        monkeypatch.setattr(launch, "ops_digest", partial(ops_digest, tmp_path / slope))
         names.add(cache_name())
     assert len(names) == 2

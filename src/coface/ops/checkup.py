@@ -9,6 +9,7 @@ import torch
 import xxhash
 
 from coface.locations import cache_folder
+from coface.ops.source import ops_digest
 from coface.ops.trials import Case, cases, outputs_and_gradients
 
 #: No tile is as wide as this, so every mask matters.
@@ -50,10 +51,8 @@ def _verdict_file(device: torch.device) -> Path:
     import triton
 
     card = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-    key = xxhash.xxh3_128(f"{card} {torch.__version__} {triton.__version__}".encode())
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        key.update(source.read_bytes())
-    return cache_folder() / f"kernels-{key.hexdigest()}.json"
+    key = f"{card} {torch.__version__} {triton.__version__} {ops_digest()}"
+    return cache_folder() / f"kernels-{xxhash.xxh3_128_hexdigest(key.encode())}.json"
 
 
 def faults(device: torch.device, *, anew: bool = False) -> list[str]:

@@ -2,11 +2,9 @@
 
 import contextlib
 import functools
-import inspect
 import os
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from types import FunctionType
 from typing import Annotated, Any
 
@@ -23,12 +21,12 @@ from torch import Tensor
 from coface.ops._compiler.memory import traced
 from coface.ops._compiler.values import without_subnormals
 from coface.ops.loops import compiled, helper
+from coface.ops.source import ops_digest
 
 #: Marks a kernel's argument whose rows are often short. The kernel is compiled for each length up
 #: to `_NARROW`, which unrolls the loops along a row and removes their masks.
 Narrow = Annotated[NDArray, "narrow"]
 _NARROW = 256
-_OPS = Path(__file__).parents[1]
 _pool, _one_launch = threading.local(), threading.Lock()
 #: The process that started Numba's threads, once one has.
 _pool_owners: set[int] = set()
@@ -43,13 +41,6 @@ def padded(size: int, least: int = 1, most: int = 2**20) -> int:
 def lanes_for(width: int, most: int = 64, least: int = 8) -> int:
     """Return the vector length for rows of ``width``."""
     return padded(width, least, most)
-
-
-@functools.cache
-def _digest(path: Path) -> str:
-    """Digest a file, or all the Python files below a folder."""
-    sources = sorted(path.rglob("*.py")) if path.is_dir() else [path]
-    return xxhash.xxh64_hexdigest(b"".join(source.read_bytes() for source in sources))
 
 
 @functools.cache
@@ -166,10 +157,9 @@ class Kernel:
 
         run = FunctionType(_run.__code__, {**globals(), "_CALL": call})
         # Numba notices edits to one file only, but a kernel holds code and constants from others.
-        source = _digest(Path(inspect.getfile(self._body))), _digest(_OPS)
+        version = f"{ops_digest()} {self._variant} {lanes} {parallel} {layouts} {_processor()}"
         # Numba names cache files after the function. With one version per file, processes that
         # compile at the same time cannot mix up its index.
-        version = f"{source} {self._variant} {lanes} {parallel} {layouts} {_processor()}"
         digest = xxhash.xxh64_hexdigest(f"{version} {signature}".encode())
         run.__qualname__ = f"{self._body.__name__}_{digest}"
         dispatcher = compiled(run, parallel=parallel, no_cfunc_wrapper=True)
