@@ -13,8 +13,6 @@ if not torch.cuda.is_available():
 
 # Numba's compiler makes millions of objects, and each full collection walks all of torch's too.
 gc.set_threshold(200_000, 50, 100)
-#: The tests whose lines of the models count, besides those marked "cover". Tracing is slow.
-COVERED = "models", "runs", "search"
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -49,6 +47,15 @@ def plain_ops(tmp_path, monkeypatch):
         yield
 
 
+@pytest.fixture(params=["plain", pytest.param("auto", marks=pytest.mark.slow)])
+def either_ops(request):
+    """Run on the plain ops, and with --slow also on the kernels, which take long to compile."""
+    from coface import ops
+
+    with ops.backend(request.param):
+        yield
+
+
 def pytest_configure():
     from numba.core import event
 
@@ -72,8 +79,9 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
+    """Tracing is slow, so only the models' own tests and those marked "cover" are traced."""
     for item in items:
-        if item.path.parent.name not in COVERED and {"cover", "no_cover"}.isdisjoint(item.keywords):
+        if item.path.parent.name != "models" and {"cover", "no_cover"}.isdisjoint(item.keywords):
             item.add_marker(pytest.mark.no_cover)
 
 

@@ -61,6 +61,7 @@ def test_a_graph_alone_equals_the_graph_in_a_batch(name, preset, level):
     assert_close(together, torch.cat(list(map(model, xs, parts, edge_xs))), atol=1e-5, rtol=1e-5)
 
 
+@pytest.mark.usefixtures("either_ops")
 @pytest.mark.parametrize(("name", "preset"), PRESETS)
 def test_relabelling_the_nodes_relabels_the_output_and_orientation_changes_nothing(name, preset):
     config = quiet(name, preset, lifting="ring")
@@ -79,10 +80,10 @@ def test_relabelling_the_nodes_relabels_the_output_and_orientation_changes_nothi
     )
 
 
-@pytest.mark.parametrize("kernels", ["plain", slow("auto")])
+@pytest.mark.usefixtures("either_ops")
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("name", GENERAL)
-def test_tuned_presets_have_no_dead_weights_and_survive_empty_ranks(name, level, kernels):
+def test_tuned_presets_have_no_dead_weights_and_survive_empty_ranks(name, level):
     if level not in MODELS[name].levels:
         pytest.skip(f"{name} takes no {level} labels")
     config = configure(name, width=16, **with_cells(name))
@@ -91,13 +92,13 @@ def test_tuned_presets_have_no_dead_weights_and_survive_empty_ranks(name, level,
     model = config.build(problem)
     for graph in (nx.empty_graph(2), nx.path_graph(3), nx.gnp_random_graph(30, 0.3, seed=0)):
         batch = random_batch(config.rule(lifted(graph)), problem)
-        with ops.backend(kernels):
-            (outputs := model(batch)).sin().sum().backward()
-            assert len(model.embed(batch)) == len(outputs)
+        (outputs := model(batch)).sin().sum().backward()
+        assert len(model.embed(batch)) == len(outputs)
         assert all(p.grad.isfinite().all() for p in model.parameters() if p.grad is not None)
     assert [n for n, p in model.named_parameters() if p.grad is None or not p.grad.any()] == []
 
 
+@pytest.mark.usefixtures("either_ops")
 @pytest.mark.parametrize(("name", "preset"), [(n, p) for n in GENERAL for p in MODELS[n].presets])
 def test_the_signals_of_every_rank_count_whether_dense_or_sparse(name, preset):
     config = replace(quiet(name, preset, **with_cells(name)), width=16)
@@ -145,6 +146,7 @@ def test_the_plain_backend_agrees_and_keeps_to_its_device(name, preset, level):
     model.to("meta")(x.to("meta"), complex).sum().backward()
 
 
+@pytest.mark.no_cover
 @pytest.mark.usefixtures("plain_ops")
 @pytest.mark.parametrize("optimiser", ["adam", "muon"])
 @pytest.mark.parametrize("name", GENERAL)
@@ -192,8 +194,15 @@ def behaviour(config, problem):
 
 
 @pytest.mark.usefixtures("plain_ops")
-@pytest.mark.parametrize("level", ["node", "graph"])
-@pytest.mark.parametrize(("name", "preset"), [(n, p) for n in GENERAL for p in MODELS[n].presets])
+@pytest.mark.parametrize(
+    ("name", "preset", "level"),
+    [
+        (n, p, level) if p == "tuned" or level == "node" else slow(n, p, level)
+        for n in GENERAL
+        for p in MODELS[n].presets
+        for level in ("node", "graph")
+    ],
+)
 def test_every_setting_changes_something_or_is_refused(name, preset, level):
     small = {"width": 8} | ({"heads": 2} if preset in ("minesweeper", "tolokers") else {})
     config, idle = configure(name, preset, **small), []

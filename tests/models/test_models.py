@@ -6,7 +6,7 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
-from samples import lifted
+from samples import lifted, slow
 from torch import nn
 from torch.testing import assert_close
 
@@ -23,6 +23,7 @@ def sparse(operator):
     return operator.to_dense().float().to_sparse()
 
 
+@pytest.mark.usefixtures("either_ops")
 @pytest.mark.parametrize(
     ("backbone", "ranks"),
     [
@@ -205,7 +206,8 @@ def test_invalid_arguments_say_what_was_expected(call):
         call()
 
 
-@pytest.mark.parametrize("classes", [2, 200])
+@pytest.mark.usefixtures("either_ops")
+@pytest.mark.parametrize("classes", [2, 20, slow(200)])
 @pytest.mark.parametrize("raw_features", [True, False])
 def test_beliefs_stay_bounded_at_a_hub(classes, raw_features):
     config = configure("belief", layers=12, class_width=8, raw_features=raw_features)

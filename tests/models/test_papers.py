@@ -68,6 +68,7 @@ def test_each_form_is_its_formula_with_the_straight_through_gradient(form):
     )
 
 
+@pytest.mark.usefixtures("either_ops")
 @pytest.mark.parametrize("form", ["clipped", "binary", "float"])
 def test_flipping_edges_of_a_sparse_flow_changes_nothing(form):
     check_orientation(BiSCNN(8, signed=True, form=form, layers=3), width=8, signed=True)
@@ -134,6 +135,7 @@ def test_the_warm_up_trains_local_layers_and_returns_to_its_best_epoch(tmp_path,
     assert same_weights(coface.train(graph, tmp_path / "warm", epochs=10, **PAPER), run)
 
 
+@pytest.mark.usefixtures("plain_ops")
 def test_patience_starts_after_the_warm_up(tmp_path):
     run = coface.train(communities(), tmp_path, patience=2, **PAPER | {"learning_rate": 0})
     assert (run.metrics["best_epoch"], run.metrics["epochs"]) == (7, 9)

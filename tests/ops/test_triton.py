@@ -18,7 +18,6 @@ from coface.ops.trials import cases, every_method, outputs_and_gradients
 # The interpreter computes the masked entries of a tile too.
 pytestmark = [
     needs_triton,
-    pytest.mark.no_cover,
     pytest.mark.filterwarnings("ignore::RuntimeWarning"),
 ]
 

@@ -38,6 +38,7 @@ def prepared(data, task=None, **options):
     return split_and_code(graphs, infer_task(graphs, task), coface.Lifting(), **options)
 
 
+@pytest.mark.cover
 def test_tables_to_predictions_on_another_machine(tmp_path):
     graph = communities()
     truth = dict(graph.nodes(data="label"))
@@ -130,6 +131,7 @@ def test_edge_classification_learns(tmp_path):
     assert run.metrics["test"]["roc_auc"] > 0.9
 
 
+@pytest.mark.usefixtures("either_ops")
 def test_a_predicted_flow_turns_with_its_edge(tmp_path):
     graph = nx.DiGraph(
         (v, u) if (u + v) % 2 else (u, v) for u, v in nx.gnm_random_graph(40, 150, 0).edges

@@ -45,6 +45,7 @@ MARKS |= {name: [needs_data, pytest.mark.slow] for name in ("binary", "molecules
 MARKS |= {name: [pytest.mark.slow] for name in ("budget", "source-localization")}
 
 
+@pytest.mark.usefixtures("either_ops")
 @pytest.mark.parametrize("name", [pytest.param(n, marks=MARKS.get(n, [])) for n in STUDIES])
 def test_study_fills_every_panel(name, tmp_path, monkeypatch):
     if SHARED.is_dir():

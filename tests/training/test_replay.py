@@ -27,7 +27,6 @@ from coface.training.cuda import replay
 
 pytestmark = [
     needs_triton,
-    pytest.mark.no_cover,  # Tracing would slow the interpreter by half.
     pytest.mark.filterwarnings("ignore::RuntimeWarning"),
     pytest.mark.filterwarnings("error:Training without CUDA graphs"),
 ]
