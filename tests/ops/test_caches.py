@@ -1,6 +1,5 @@
 """Nothing that ops remember, in memory or on disk, outlives what it was made from."""
 
-from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,8 +9,8 @@ from samples import EDGES, X, python
 
 import coface
 from coface import ops
+from coface.ops import source
 from coface.ops._compiler import launch
-from coface.ops.source import ops_digest
 
 pytestmark = pytest.mark.usefixtures("plain_ops")
 
@@ -104,10 +103,11 @@ def test_each_processor_has_its_own_cache_files(monkeypatch, cache_name):
 
 
 def test_an_edit_anywhere_in_ops_leaves_the_cache_behind(monkeypatch, tmp_path, cache_name):
+    monkeypatch.setattr(launch, "ops_digest", source.ops_digest.__wrapped__)
     names = set()
     for slope in ("0.1", "0.2"):
         (tmp_path / slope / "deep").mkdir(parents=True)
         (tmp_path / slope / "deep" / "constants.py").write_text(f"SLOPE = {slope}")
-        monkeypatch.setattr(launch, "ops_digest", partial(ops_digest, tmp_path / slope))
+        monkeypatch.setattr(source, "__file__", str(tmp_path / slope / "source.py"))
         names.add(cache_name())
     assert len(names) == 2

@@ -7,7 +7,7 @@ import xxhash
 
 
 @functools.cache
-def ops_digest(folder: Path = Path(__file__).parent) -> str:
-    """Digest all the Python files below ``folder``, which is that of `coface.ops` by default."""
-    sources = sorted(folder.rglob("*.py"))
+def ops_digest() -> str:
+    """Digest all the Python files of `coface.ops`."""
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
     return xxhash.xxh64_hexdigest(b"".join(source.read_bytes() for source in sources))

@@ -1,35 +1,31 @@
-"""Compile kernels once, keep them on disk, and run them on torch's number of threads."""
+"""Compile kernels once, keep them on disk, and launch them."""
 
-import contextlib
 import functools
-import os
-import threading
+import inspect
 from collections.abc import Callable
 from types import FunctionType
 from typing import Annotated, Any
 
 import numba
-import torch
 import xxhash
-from numba import prange, types
-from numba.core import cgutils
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, compiler
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 from torch import Tensor
 
 from coface.ops._compiler.memory import traced
+from coface.ops._compiler.pool import ROUTINE, call_at, launch_guard, spreader
 from coface.ops._compiler.values import without_subnormals
-from coface.ops.loops import compiled, helper
+from coface.ops.loops import compiled
 from coface.ops.source import ops_digest
 
 #: Marks a kernel's argument whose rows are often short. The kernel is compiled for each length up
 #: to `_NARROW`, which unrolls the loops along a row and removes their masks.
 Narrow = Annotated[NDArray, "narrow"]
 _NARROW = 256
-_pool, _one_launch = threading.local(), threading.Lock()
-#: The process that started Numba's threads, once one has.
-_pool_owners: set[int] = set()
 
 
 def padded(size: int, least: int = 1, most: int = 2**20) -> int:
@@ -49,33 +45,12 @@ def _processor() -> str:
     return str(cpu_target.target_context.codegen().magic_tuple())
 
 
-@functools.cache
-def _launch_guard() -> contextlib.AbstractContextManager[Any]:
-    """Without OpenMP or TBB, Numba's pool aborts the process if two threads launch at once."""
-    return _one_launch if numba.threading_layer() == "workqueue" else contextlib.nullcontext()
-
-
-def _use_threads(count: int) -> None:
-    if getattr(_pool, "threads", None) != count:
-        before = torch.get_num_threads()  # Starting Numba's pool can reset torch's.
-        numba.set_num_threads(count)
-        torch.set_num_threads(before)
-        _pool.threads = count
-        _pool_owners.add(os.getpid())
-
-
-def inherited_threads() -> bool:
-    """Say whether this process was forked from one with running threads, which it cannot use."""
-    return bool(_pool_owners) and os.getpid() not in _pool_owners
-
-
 # `Kernel` copies `_run` with this global replaced, which makes it a compile-time constant.
 _CALL: Any = None
 
 
-def _run(parts: int, args: tuple[Any, ...]) -> None:
-    for part in prange(parts):
-        _CALL(part, parts, args)
+def _run(spread: int, parts: int, args: tuple[Any, ...]) -> None:
+    _CALL(spread, parts, args)
 
 
 def as_array(x: Tensor) -> NDArray:
@@ -126,60 +101,82 @@ class Kernel:
     def __call__(self, parts: int, lanes: int, *args: Any) -> None:
         """Run the body on ``parts`` threads."""
         arrays = tuple([as_array(arg) if isinstance(arg, Tensor) else arg for arg in args])
-        key: Any = (lanes, parts > 1, arrays[-1].dtype, len(arrays))
+        key: Any = (lanes, arrays[-1].dtype, len(arrays))
         for place in self._narrow:
             key += (_row_layout(arrays[place]),)
-        if parts > 1:
-            _use_threads(parts)
         if (version := self._versions.get(key)) is None:
-            version = self._versions[key] = self._compile(lanes, parts > 1, arrays)
+            version = self._versions[key] = self._compile(lanes, arrays)
         if parts == 1:
-            version(parts, arrays)
+            version(0, 1, arrays)
             return
-        with _launch_guard():
-            version(parts, arrays)
+        spread = spreader(parts)
+        with launch_guard():
+            version(spread, parts, arrays)
 
-    def _compile(self, lanes: int, parallel: bool, arrays: tuple[Any, ...]) -> Any:
-        signature = (types.intp, types.Tuple([_general(array) for array in arrays]))
+    def _compile(self, lanes: int, arrays: tuple[Any, ...]) -> Any:
+        kinds = types.Tuple([_general(array) for array in arrays])
+        signature = types.none(types.intp, types.intp, kinds)
         layouts = {n: layout for n in self._narrow if (layout := _row_layout(arrays[n]))}
 
-        def generate(context: Any, builder: Any, called: Any, values: Any) -> Any:
-            kinds, given = called.args[2], cgutils.unpack_tuple(builder, values[2])
-            for n, layout in layouts.items():
-                given[n] = _with_layout(context, builder, kinds[n], given[n], *layout)
-            with without_subnormals(builder):
-                self._lower(context, builder, lanes, kinds, [*values[:2], *given])
-            return context.get_dummy_value()
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+            spread, parts, args = values
+            task = self._task(context, builder.module, lanes, kinds, layouts)
+            address = builder.ptrtoint(task, cgutils.intp_t)
+            arguments = builder.ptrtoint(cgutils.alloca_once_value(builder, args), cgutils.intp_t)
+            with builder.if_else(builder.icmp_signed(">", parts, parts.type(1))) as (many, one):
+                with many:
+                    call_at(builder, spread, address, parts, arguments)
+                with one:
+                    builder.call(task, [parts.type(0), parts, arguments])
 
         @intrinsic
-        def call(context: Any, part: Any, parts: Any, args: Any) -> Any:
-            return types.none(types.intp, types.intp, args), generate
+        def call(context: Any, spread: Any, parts: Any, args: Any) -> Any:
+            return signature, generate
 
         run = FunctionType(_run.__code__, {**globals(), "_CALL": call})
         # Numba notices edits to one file only, but a kernel holds code and constants from others.
-        version = f"{ops_digest()} {self._variant} {lanes} {parallel} {layouts} {_processor()}"
+        version = f"{ops_digest()} {self._variant} {lanes} {layouts} {_processor()}"
         # Numba names cache files after the function. With one version per file, processes that
         # compile at the same time cannot mix up its index.
         digest = xxhash.xxh64_hexdigest(f"{version} {signature}".encode())
         run.__qualname__ = f"{self._body.__name__}_{digest}"
-        dispatcher = compiled(run, parallel=parallel, no_cfunc_wrapper=True)
+        dispatcher = compiled(run, no_cfunc_wrapper=True, _nrt=False)
         dispatcher.compile(signature)
         dispatcher.disable_compile()
         return dispatcher
 
-    @functools.cached_property
-    def _helper(self) -> Any:
-        return helper(self._body)
+    def _task(self, context: Any, module: Any, lanes: int, kinds: Any, layouts: Any) -> Any:
+        """Emit the `ROUTINE` that runs one part, given the address of the arguments."""
+        task = ir.Function(module, ROUTINE, "task")
+        task.linkage = "internal"
+        task.attributes.add("noinline")  # A second copy would take as long to compile again.
+        builder, (part, parts, arguments) = ir.IRBuilder(task.append_basic_block()), task.args
+        args = builder.load(builder.inttoptr(arguments, context.get_value_type(kinds).as_pointer()))
+        given = cgutils.unpack_tuple(builder, args, len(kinds))
+        for n, layout in layouts.items():
+            given[n] = _with_layout(context, builder, kinds[n], given[n], *layout)
+        with without_subnormals(builder):
+            self._lower(context, builder, lanes, kinds, [part, parts, *given])
+        builder.ret_void()
+        return task
 
     def _lower(self, context: Any, builder: Any, lanes: int, kinds: Any, values: list[Any]) -> None:
         """Emit a call of the body. In Numba code, ``lanes`` would cease to be a constant."""
-        body, typed = types.Dispatcher(self._helper), (types.intp, types.intp, types.literal(lanes))
-        inner = body.get_call_type(context.typing_context, (*typed, *kinds), {})
+        typed = [types.intp, types.intp, types.literal(lanes), *kinds]
         values.insert(2, cgutils.intp_t(lanes))
-        if isinstance(inner.args[-1], types.BaseTuple):  # The body ends in a starred argument.
-            named = len(inner.args) - 1
-            values[named:] = [context.make_tuple(builder, inner.args[-1], values[named:])]
-        context.get_function(body, inner)(builder, values)
+        if (spec := inspect.getfullargspec(self._body)).varargs:
+            named = len(spec.args)
+            typed[named:] = [types.Tuple(typed[named:])]
+            values[named:] = [context.make_tuple(builder, typed[-1], values[named:])]
+        # In a library of its own, the body would be turned into machine code twice.
+        library, flags = context.active_code_library, compiler.Flags()
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        flags.forceinline, flags.error_model = True, "numpy"
+        body = compiler.compile_extra(
+            context.typing_context, context, self._body, typed, types.none, flags, {}, library
+        )
+        library.get_function(body.fndesc.llvm_func_name).linkage = "linkonce_odr"
+        context.call_internal_no_propagate(builder, body.fndesc, body.signature, values)
 
 
 class Emitted(Kernel):

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from coface.ops._compiler.launch import inherited_threads
+from coface.ops._compiler.pool import inherited_threads
 from coface.ops.loops import helper
 
 #: Below this many multiply-adds, waking other threads costs more than it saves.
