@@ -206,7 +206,6 @@ def test_invalid_arguments_say_what_was_expected(call):
         call()
 
 
-@pytest.mark.usefixtures("either_ops")
 @pytest.mark.parametrize("classes", [2, 20, slow(200)])
 @pytest.mark.parametrize("raw_features", [True, False])
 def test_beliefs_stay_bounded_at_a_hub(classes, raw_features):
