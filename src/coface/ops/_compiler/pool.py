@@ -38,9 +38,10 @@ def _spread(task: int, parts: int, arguments: int) -> None:
 
 
 @functools.cache
-def _spread_address() -> int:
+def _compiled_spread() -> Any:
+    """Compile `_spread` as a C function. Its address holds for as long as the result lives."""
     loop = compiled(_spread, parallel=True).get_compile_result(types.none(*[types.intp] * 3))
-    return types.CompileResultWAP(loop).__wrapper_address__()
+    return types.CompileResultWAP(loop)
 
 
 def spreader(parts: int) -> int:
@@ -55,7 +56,7 @@ def spreader(parts: int) -> int:
         torch.set_num_threads(before)
         _local.threads = parts
         _owners.add(os.getpid())
-    return _spread_address()
+    return _compiled_spread().__wrapper_address__()
 
 
 @functools.cache
