@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import toponetx as tnx
 import torch
-from samples import CLASSES, EDGES, NUMBERED, QUICK, X, arrays, file_with, inspect, tables
+from samples import CLASSES, EDGES, NUMBERED, QUICK, X, arrays, file_with, inspect, slow, tables
 from scipy import sparse
 from torch_geometric.data import Data
 
@@ -32,7 +32,7 @@ def ladder(doubles):
     return graph
 
 
-@pytest.mark.parametrize("model", ["mpsn", "biscnn"])
+@pytest.mark.parametrize("model", [slow("mpsn"), "biscnn"])
 def test_ladders_that_differ_in_the_bonds_on_their_rings_are_told_apart(model):
     def rungs(u, v):
         return abs(u - v) == 6
@@ -277,7 +277,7 @@ def test_an_edge_carries_what_its_rows_said_in_each_direction():
     assert (batch.signals["rows"][:, 0] >= batch.signals["rows"][:, 1]).all()
 
 
-@pytest.mark.parametrize("model", ["gcn", "mpsn"])
+@pytest.mark.parametrize("model", ["gcn", slow("mpsn")])
 def test_reversing_every_payment_changes_the_output_and_renumbering_does_not(model):
     rows = payments()
     balance = sum(

@@ -148,7 +148,7 @@ def test_the_plain_backend_agrees_and_keeps_to_its_device(name, preset, level):
 
 @pytest.mark.no_cover  # It reaches no line of its own, and tracing is slow.
 @pytest.mark.usefixtures("plain_ops")
-@pytest.mark.parametrize("optimiser", ["adam", "muon"])
+@pytest.mark.parametrize("optimiser", ["adam", slow("muon")])
 @pytest.mark.parametrize("name", GENERAL)
 def test_the_loss_falls_and_the_stored_run_predicts_the_same(name, optimiser):
     graphs = random_graphs(lambda graph: triangles(graph) > 8, 24)
@@ -194,15 +194,8 @@ def behaviour(config, problem):
 
 
 @pytest.mark.usefixtures("plain_ops")
-@pytest.mark.parametrize(
-    ("name", "preset", "level"),
-    [
-        (n, p, level) if p == "tuned" or level == "node" else slow(n, p, level)
-        for n in GENERAL
-        for p in MODELS[n].presets
-        for level in ("node", "graph")
-    ],
-)
+@pytest.mark.parametrize("level", ["node", slow("graph")])
+@pytest.mark.parametrize(("name", "preset"), [(n, p) for n in GENERAL for p in MODELS[n].presets])
 def test_every_setting_changes_something_or_is_refused(name, preset, level):
     small = {"width": 8} | ({"heads": 2} if preset in ("minesweeper", "tolokers") else {})
     config, idle = configure(name, preset, **small), []

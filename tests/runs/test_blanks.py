@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from samples import QUICK, lifted
+from samples import QUICK, lifted, slow
 
 import coface
 from coface.models.blanks.balance import Laws, Pipes, balanced
@@ -71,6 +71,7 @@ def test_the_balanced_flow_minimises_its_stated_sum():
     assert_allclose(found, expected[:EDGES], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_default_halves_the_error_of_least_squares_and_keeps_to_the_laws():
     data, flow = pipes(blank=0.6)
     run = coface.train(data, "run", label="flow", epochs=40, progress=False)
@@ -138,7 +139,9 @@ def test_the_score_is_that_of_one_more_blank():
     assert run.metrics["test"]["mse"] == pytest.approx(np.square(errors).mean(), rel=0.05)
 
 
-@pytest.mark.parametrize(("model", "task"), [("auto", "flow"), ("gcn", "flow"), ("auto", "edge")])
+@pytest.mark.parametrize(
+    ("model", "task"), [("auto", "flow"), ("gcn", "flow"), slow("auto", "edge")]
+)
 def test_no_test_value_reaches_training_and_none_is_its_own_input(model, task):
     def trained(values, out):
         edges = data["edges"].assign(level=values).drop(columns="flow")

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from samples import CLASSES, EDGES, QUICK, X, arrays, command, csv_text, write
+from samples import CLASSES, EDGES, QUICK, X, arrays, command, csv_text, slow, write
 
 import coface
 from coface.data.hyperedges import set_keys
@@ -121,7 +121,7 @@ def test_new_hyperedges_are_asked_about_unseen_and_predicted():
 
 
 @pytest.mark.cover
-@pytest.mark.parametrize("task", ["kind", "rich", "hyperedge-prediction", "whole"])
+@pytest.mark.parametrize("task", ["kind", slow("rich"), "hyperedge-prediction", "whole"])
 def test_every_command_works_on_a_hypergraph(task, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(forest, "_TREES", 5)
     frames = teams(60, 30)

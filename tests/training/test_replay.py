@@ -121,6 +121,7 @@ def test_triton_replays_of_padded_batches_match_plain_training(
     assert 0 < len(replays) == 2 * len(set(replays))
 
 
+@SELDOM
 def test_triton_replays_follow_muon_and_a_rate_that_changes_with_each_step(replays):
     training = replace(TRAINING, optimiser="muon", schedule="decay", weight_decay=0.1, loss="huber")
     config = coface.configure("gcn", width=4, layers=1, encoder="linear", output_dropout=0.5)
