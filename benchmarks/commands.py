@@ -31,8 +31,9 @@ def start_up(folder: Path) -> dict[str, Any]:
 def compilation(folder: Path) -> dict[str, Any]:
     """Train on seven graphs, with an empty cache of kernels and then with a full one."""
     coface.Universe(graphs=7).load(HEAVY)
-    found: dict[str, Any] = {name: {} for name in MODELS}
-    for name, start in itertools.product(MODELS, ("cold", "warm")):
+    models = "belief", "airtnn", "airtnn-laplacian", "biscnn", "polynormer", "gcn", "mpsn"
+    found: dict[str, Any] = {name: {} for name in models}
+    for name, start in itertools.product(models, ("cold", "warm")):
         found[name][start] = command(
             *(*COFACE, "train", f"graphuniverse:{HEAVY}", "--graphs", 7, "--epochs", 1),
             *(*ONE_THREAD, "--model", name, "--out", folder / f"{name}-{start}"),
