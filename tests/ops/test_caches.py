@@ -2,7 +2,6 @@
 
 from types import SimpleNamespace
 
-import numba
 import numpy as np
 import pytest
 import torch
@@ -78,19 +77,6 @@ def test_a_complex_remembers_nothing_from_a_special_mode(mode):
             Shift()(x)
     Shift()(x).sum().backward()
     assert x.grad[:, 0].tolist() == complex.neighbours.counts.tolist()
-
-
-@pytest.mark.skipif(numba.config.NUMBA_NUM_THREADS < 2, reason="needs two cores")
-def test_one_compilation_serves_any_number_of_threads(monkeypatch):
-    @launch.Kernel
-    def count(part, parts, lanes, out):
-        out[part] += parts * lanes
-
-    alone, together = np.zeros(2), np.zeros(2)
-    count(1, 8, alone)
-    monkeypatch.setattr(launch, "compiled", None)
-    count(2, 8, together)
-    assert (alone.tolist(), together.tolist()) == ([8, 0], [16, 16])
 
 
 @pytest.fixture

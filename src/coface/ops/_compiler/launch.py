@@ -49,8 +49,8 @@ def _processor() -> str:
 _CALL: Any = None
 
 
-def _run(spread: int, parts: int, args: tuple[Any, ...]) -> None:
-    _CALL(spread, parts, args)
+def _run(spread: int, parts: int, args: tuple[Any, ...]) -> bool:
+    return _CALL(spread, parts, args)
 
 
 def as_array(x: Tensor) -> NDArray:
@@ -107,27 +107,32 @@ class Kernel:
         if (version := self._versions.get(key)) is None:
             version = self._versions[key] = self._compile(lanes, arrays)
         if parts == 1:
-            version(0, 1, arrays)
-            return
-        spread = spreader(parts)
-        with launch_guard():
-            version(spread, parts, arrays)
+            failed = version(0, 1, arrays)
+        else:
+            spread = spreader(parts)
+            with launch_guard():
+                failed = version(spread, parts, arrays)
+        if failed:
+            raise RuntimeError(f"The kernel {self._body.__name__} raised an exception.")
 
     def _compile(self, lanes: int, arrays: tuple[Any, ...]) -> Any:
         kinds = types.Tuple([_general(array) for array in arrays])
-        signature = types.none(types.intp, types.intp, kinds)
+        signature = types.boolean(types.intp, types.intp, kinds)
         layouts = {n: layout for n in self._narrow if (layout := _row_layout(arrays[n]))}
 
-        def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
             spread, parts, args = values
+            frame = cgutils.alloca_once_value(
+                builder, cgutils.make_anonymous_struct(builder, [args, cgutils.false_bit])
+            )
             task = self._task(context, builder.module, lanes, kinds, layouts)
-            address = builder.ptrtoint(task, cgutils.intp_t)
-            arguments = builder.ptrtoint(cgutils.alloca_once_value(builder, args), cgutils.intp_t)
+            address, arguments = (builder.ptrtoint(at, cgutils.intp_t) for at in (task, frame))
             with builder.if_else(builder.icmp_signed(">", parts, parts.type(1))) as (many, one):
                 with many:
                     call_at(builder, spread, address, parts, arguments)
                 with one:
                     builder.call(task, [parts.type(0), parts, arguments])
+            return builder.load(cgutils.gep_inbounds(builder, frame, 0, 1))
 
         @intrinsic
         def call(context: Any, spread: Any, parts: Any, args: Any) -> Any:
@@ -146,22 +151,29 @@ class Kernel:
         return dispatcher
 
     def _task(self, context: Any, module: Any, lanes: int, kinds: Any, layouts: Any) -> Any:
-        """Emit the `ROUTINE` that runs one part, given the address of the arguments."""
+        """Emit the `ROUTINE` that runs one part.
+
+        Its last word points to a frame: the tuple of arguments, and a flag that it sets on failure.
+        """
         task = ir.Function(module, ROUTINE, "task")
         task.linkage = "internal"
         task.attributes.add("noinline")  # A second copy would take as long to compile again.
         builder, (part, parts, arguments) = ir.IRBuilder(task.append_basic_block()), task.args
-        args = builder.load(builder.inttoptr(arguments, context.get_value_type(kinds).as_pointer()))
-        given = cgutils.unpack_tuple(builder, args, len(kinds))
+        fields = ir.LiteralStructType([context.get_value_type(kinds), cgutils.bool_t])
+        frame = builder.inttoptr(arguments, fields.as_pointer())
+        args, flag = (cgutils.gep_inbounds(builder, frame, 0, field) for field in range(2))
+        given = cgutils.unpack_tuple(builder, builder.load(args), len(kinds))
         for n, layout in layouts.items():
             given[n] = _with_layout(context, builder, kinds[n], given[n], *layout)
         with without_subnormals(builder):
-            self._lower(context, builder, lanes, kinds, [part, parts, *given])
+            failed = self._lower(context, builder, lanes, kinds, [part, parts, *given])
+        with builder.if_then(failed, likely=False):
+            builder.store(cgutils.true_bit, flag)
         builder.ret_void()
         return task
 
-    def _lower(self, context: Any, builder: Any, lanes: int, kinds: Any, values: list[Any]) -> None:
-        """Emit a call of the body. In Numba code, ``lanes`` would cease to be a constant."""
+    def _lower(self, context: Any, builder: Any, lanes: int, kinds: Any, values: list[Any]) -> Any:
+        """Emit a call of the body, with ``lanes`` as a constant. Return whether it raised."""
         typed = [types.intp, types.intp, types.literal(lanes), *kinds]
         values.insert(2, cgutils.intp_t(lanes))
         if (spec := inspect.getfullargspec(self._body)).varargs:
@@ -176,12 +188,14 @@ class Kernel:
             context.typing_context, context, self._body, typed, types.none, flags, {}, library
         )
         library.get_function(body.fndesc.llvm_func_name).linkage = "linkonce_odr"
-        context.call_internal_no_propagate(builder, body.fndesc, body.signature, values)
+        status, _ = context.call_internal_no_propagate(builder, body.fndesc, body.signature, values)
+        return status.is_error
 
 
 class Emitted(Kernel):
     """A `Kernel` whose body runs once, on `Value` and `Memory` objects, and so writes its code."""
 
-    def _lower(self, context: Any, builder: Any, lanes: int, kinds: Any, values: list[Any]) -> None:
+    def _lower(self, context: Any, builder: Any, lanes: int, kinds: Any, values: list[Any]) -> Any:
         part, parts, *args = traced(context, builder, (types.intp, types.intp, *kinds), values)
         self._body(part, parts, lanes, *args)
+        return cgutils.false_bit
