@@ -42,7 +42,7 @@ SIZES = {
 
 MARKS = {name: [needs_data] for name in ("heterophily", "topobench")}
 MARKS |= {name: [needs_data, pytest.mark.slow] for name in ("binary", "molecules")}
-MARKS |= {name: [pytest.mark.slow] for name in ("budget", "source-localization")}
+MARKS |= {"budget": [pytest.mark.slow]}
 
 
 @pytest.mark.usefixtures("either_ops")

@@ -79,6 +79,8 @@ def ranges(offsets: NDArray, graphs: NDArray) -> NDArray:
     """Return the rows ``offsets[g]:offsets[g + 1]`` of each of ``graphs``."""
     count = 0
     for graph in graphs:
+        if not 0 <= graph < len(offsets) - 1:  # Compiled code would read past the end.
+            raise IndexError("There is no graph of this number.")
         count += offsets[graph + 1] - offsets[graph]
     rows, count = np.empty(count, np.int64), 0
     for graph in graphs:

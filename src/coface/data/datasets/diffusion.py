@@ -31,6 +31,10 @@ class Signals(Dataset):
         """Each signal is its own item."""
         return np.arange(len(self.inputs[0]))
 
+    @cached_property
+    def _offsets(self) -> NDArray:
+        return np.arange(len(self.owners) + 1)
+
     def _batch(self, graphs: NDArray, counts: NDArray, device: torch.device) -> Batch:
         assert self.targets is not None
         x = torch.from_numpy(np.ascontiguousarray(self.inputs[0][graphs].T)).to(device)
