@@ -161,3 +161,11 @@ def test_removing_edges_removes_their_cells(graph, random):
     gone = np.array([random.random() < 0.3 for _ in graph.edges], bool)
     expected = lift(complex.edges[~gone].T, len(graph), max_rank=3)
     np.testing.assert_equal(complex.without(1, gone).to_arrays(), expected.to_arrays())
+
+
+@pytest.mark.parametrize("number", [-1, 2])
+def test_the_rows_of_a_missing_graph_are_refused(number):
+    pair = Complex.batch([lifted(nx.path_graph(3))] * 2)
+    assert pair.rows(0, np.array([1])).tolist() == [3, 4, 5]
+    with pytest.raises(IndexError, match="no graph"):
+        pair.rows(0, np.array([number]))
