@@ -22,9 +22,13 @@ def _tell(kind: str, message: Any) -> None:
 
 
 def run() -> None:
-    """Be the whole process. Searching torch's objects for garbage would take half a second."""
-    gc.set_threshold(100_000)
+    """Be the whole process, with settings that a library should not impose."""
+    gc.set_threshold(100_000)  # Searching torch's objects for garbage would take half a second.
     atexit.register(gc.freeze)
+    # A waiting thread of GNU OpenMP spins for milliseconds by default. On busy cores, it takes that
+    # time from the thread that it waits for, in every kernel. Torch reads this as it loads.
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     if isinstance(sys.stdout, io.TextIOWrapper):  # A user's names need not fit the locale.
         sys.stdout.reconfigure(encoding="utf-8")
     main()
