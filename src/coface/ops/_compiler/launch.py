@@ -78,6 +78,15 @@ def _general(arg: Any) -> Any:
     return kind.copy(layout="A") if isinstance(kind, types.Array) and kind.ndim > 1 else kind
 
 
+def _frame_type(context: Any, kinds: Any) -> Any:
+    """Return what a launch shares with its threads: the arguments, and a flag for a failure."""
+    return ir.LiteralStructType([context.get_value_type(kinds), cgutils.bool_t])
+
+
+def _fields(builder: Any, frame: Any) -> list[Any]:
+    return [cgutils.gep_inbounds(builder, frame, 0, field) for field in range(2)]
+
+
 class Kernel:
     """A function ``body(part, parts, lanes, *args)``, called as ``kernel(parts, lanes, *args)``.
 
@@ -122,9 +131,9 @@ class Kernel:
 
         def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
             spread, parts, args = values
-            frame = cgutils.alloca_once_value(
-                builder, cgutils.make_anonymous_struct(builder, [args, cgutils.false_bit])
-            )
+            frame = cgutils.alloca_once(builder, _frame_type(context, kinds), zfill=True)
+            given, flag = _fields(builder, frame)
+            builder.store(args, given)
             task = self._task(context, builder.module, lanes, kinds, layouts)
             address, arguments = (builder.ptrtoint(at, cgutils.intp_t) for at in (task, frame))
             with builder.if_else(builder.icmp_signed(">", parts, parts.type(1))) as (many, one):
@@ -132,7 +141,7 @@ class Kernel:
                     call_at(builder, spread, address, parts, arguments)
                 with one:
                     builder.call(task, [parts.type(0), parts, arguments])
-            return builder.load(cgutils.gep_inbounds(builder, frame, 0, 1))
+            return builder.load(flag)
 
         @intrinsic
         def call(context: Any, spread: Any, parts: Any, args: Any) -> Any:
@@ -151,17 +160,13 @@ class Kernel:
         return dispatcher
 
     def _task(self, context: Any, module: Any, lanes: int, kinds: Any, layouts: Any) -> Any:
-        """Emit the `ROUTINE` that runs one part.
-
-        Its last word points to a frame: the tuple of arguments, and a flag that it sets on failure.
-        """
+        """Emit the `ROUTINE` that runs one part. Its last word points to a `_frame_type`."""
         task = ir.Function(module, ROUTINE, "task")
         task.linkage = "internal"
         task.attributes.add("noinline")  # A second copy would take as long to compile again.
         builder, (part, parts, arguments) = ir.IRBuilder(task.append_basic_block()), task.args
-        fields = ir.LiteralStructType([context.get_value_type(kinds), cgutils.bool_t])
-        frame = builder.inttoptr(arguments, fields.as_pointer())
-        args, flag = (cgutils.gep_inbounds(builder, frame, 0, field) for field in range(2))
+        frame = builder.inttoptr(arguments, _frame_type(context, kinds).as_pointer())
+        args, flag = _fields(builder, frame)
         given = cgutils.unpack_tuple(builder, builder.load(args), len(kinds))
         for n, layout in layouts.items():
             given[n] = _with_layout(context, builder, kinds[n], given[n], *layout)
