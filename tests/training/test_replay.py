@@ -20,7 +20,9 @@ from coface import ops
 from coface.data import Dataset, Split, padding
 from coface.data.matrices import packed
 from coface.data.splits import part_of
+from coface.models.cell.topotune import Route
 from coface.models.custom import CustomConfig
+from coface.nn import BatchNorm
 from coface.tasks import Classes, Labels, Values
 from coface.training import TrainConfig, fit
 from coface.training.cuda import replay
@@ -77,6 +79,10 @@ def prepared(config, level, seed=0, training=TRAINING):
     torch.manual_seed(seed)
     start = config.build(problem).state_dict()
     models = {"plain": config.build(problem), "triton": config.build(problem).to(DEVICE)}
+    for layer in torch.nn.ModuleDict(models).modules():
+        if isinstance(layer, Route) and isinstance(layer.norm, BatchNorm):
+            # The norm leaves this bias only rounding errors for a gradient, which Adam follows.
+            layer.first.bias.requires_grad_(False)
 
     def train(backend):
         models[backend].load_state_dict(start)
@@ -117,12 +123,7 @@ def test_triton_replays_of_padded_batches_match_plain_training(
     name, preset, level, settings, replays
 ):
     train = prepared(coface.configure(name, preset, **{"width": 4} | settings), level)
-    found, expected = train("triton"), train("plain")
-    if (name, preset) == ("topotune", "published"):
-        # A bias before a batch norm has only rounding errors for a gradient, and Adam follows
-        # them. That leaves the training loss alone, but moves the validation scores by a tenth.
-        found, expected = found[:, 0], expected[:, 0]
-    assert_close(found, expected, rtol=2e-3, atol=1e-5)
+    assert_close(train("triton"), train("plain"), rtol=2e-3, atol=1e-5)
     assert 0 < len(replays) == 2 * len(set(replays))
 
 
