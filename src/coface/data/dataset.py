@@ -65,6 +65,11 @@ class Dataset:
     _moved: dict[torch.device, Any] = field(default_factory=dict, init=False)
 
     @property
+    def num_graphs(self) -> int:
+        """How many graphs the batches are drawn from."""
+        return self.complex.num_graphs
+
+    @property
     def blanks(self) -> Blanks | None:
         """The task's, if it fills in blanks."""
         return self.task.blanks if isinstance(self.task, Values) else None
@@ -164,7 +169,7 @@ class Dataset:
         if self.sets is not None:
             return self.sets.segments(1).index.array
         if (rank := rank_of(self.task.unit)) is None:
-            return np.arange(self.complex.num_graphs)
+            return np.arange(self.num_graphs)
         return self.complex.segments(rank).index.array
 
     def units(self, split: Split) -> NDArray:
@@ -186,7 +191,7 @@ class Dataset:
 
     @cached_property
     def _offsets(self) -> NDArray:
-        return np.searchsorted(self.owners, np.arange(self.complex.num_graphs + 1))
+        return np.searchsorted(self.owners, np.arange(self.num_graphs + 1))
 
     @cached_property
     def paddable(self) -> bool:
@@ -266,7 +271,7 @@ class Dataset:
         ]
 
     def _batch(self, graphs: NDArray, counts: NDArray, device: torch.device) -> Batch:
-        if self.complex.num_graphs > 1:
+        if self.num_graphs > 1:
             domain = self.complex.take(graphs)
             inputs, signed = self._signals(partial(self.complex.rows, graphs=graphs), device)
         else:  # A single graph is its own batch, and keeps its operators from epoch to epoch.

@@ -50,7 +50,7 @@ class Padding:
     """Cuts batches of at most ``size`` graphs from data with labels on nodes, cells or graphs."""
 
     def __init__(self, data: Dataset, size: int) -> None:
-        self.data, self.size = data, min(size, data.complex.num_graphs)
+        self.data, self.size = data, min(size, data.num_graphs)
         self._sizes = data.complex.sizes
         self._typical = self.size * self._sizes.mean(0) + _SPARE
 

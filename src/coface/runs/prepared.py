@@ -170,7 +170,7 @@ def _problem(data: Dataset, coding: Coding, training: TrainConfig) -> Problem:
         return data.showing_labels(np.zeros(len(data.owners), bool)).problem(
             directed=coding.directed
         )
-    if not problem.has_node_classes or data.complex.num_graphs > 1:
+    if not problem.has_node_classes or data.num_graphs > 1:
         raise ValueError(
             "label_inputs needs node classes in a single graph, or values on the nodes, edges or "
             "cells of graphs."

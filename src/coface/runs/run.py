@@ -144,7 +144,7 @@ class Run(Trained):
     ) -> NDArray:
         """Return the outputs, or the embeddings, of coded data: all, or ascending ``items``."""
         model: Any = self.model.eval() if self.model.training else self.model
-        if not data.complex.num_graphs:  # RDKit has rejected every molecule.
+        if not data.num_graphs:  # RDKit has rejected every molecule.
             return np.zeros((0, 0 if embed else data.task.outputs), np.float32)
         if isinstance(self.experiment.config, AirTNNConfig) and not model.backbone.channel.ideal:
             # Each batch has the same seed, so a prediction repeats whatever else the file holds.

@@ -37,7 +37,7 @@ def _hidden(data: Dataset, part: Part) -> NDArray:
     """Draw the known values that an epoch asks about: one at least in each graph."""
     assert data.blanks is not None
     draws = torch.rand(len(part.items), generator=current_generator()).numpy()
-    shares = np.full(data.complex.num_graphs, _HIDDEN)
+    shares = np.full(data.num_graphs, _HIDDEN)
     if data.blanks.is_complete:
         # Complete graphs do not tell how much new ones will lack. Half of them lose everything.
         shares = 2 * torch.rand(len(shares), generator=current_generator()).numpy()

@@ -25,7 +25,7 @@ class Steps:
         learner, config, losses = self.learner, self.config, []
         rates = config.rates(epoch, config.steps(self.data, part))
         batches = self._training or config.training_batches(self.data, part, learner.device)
-        if self.data.complex.num_graphs == len(part.graphs) == 1 and config.has_fixed_inputs:
+        if self.data.num_graphs == len(part.graphs) == 1 and config.has_fixed_inputs:
             batches = self._training = list(batches)  # Every epoch has the same one.
         learner.model.train()
         for batch, rate in zip(batches, rates, strict=True):

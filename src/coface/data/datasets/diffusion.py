@@ -1,7 +1,6 @@
 """The source localisation task of Fiorellino, Battiloro and Di Lorenzo (arXiv:2502.10070)."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -26,14 +25,10 @@ class Signals(Dataset):
 
     paddable = False
 
-    @cached_property
-    def owners(self) -> NDArray:
-        """Each signal is its own item."""
-        return np.arange(len(self.inputs[0]))
-
-    @cached_property
-    def _offsets(self) -> NDArray:
-        return np.arange(len(self.owners) + 1)
+    @property
+    def num_graphs(self) -> int:
+        """The number of signals."""
+        return len(self.inputs[0])
 
     def _batch(self, graphs: NDArray, counts: NDArray, device: torch.device) -> Batch:
         assert self.targets is not None

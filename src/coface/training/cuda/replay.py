@@ -58,7 +58,7 @@ class ReplayedSteps(Steps):
             for training in (True, False)
         }
         zeros = partial(torch.zeros, device=learner.device)
-        most_steps, columns = data.complex.num_graphs, 2 * max(self._seeds.values())
+        most_steps, columns = data.num_graphs, 2 * max(self._seeds.values())
         self._plan = zeros(most_steps, self._padding.size + 1 + columns, dtype=torch.int32)
         self._rates, self._row, self._loss = (
             zeros(most_steps),
