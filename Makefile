@@ -7,7 +7,7 @@ PIP := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check
 GPU_TESTS := tests/ops tests/models/test_parity*.py tests/training/test_replay.py \
 	tests/training/test_doctor.py tests/runs/test_on_a_gpu.py -k "triton or gpu"
 
-.PHONY: demo site test gpu-test gpu-benchmarks
+.PHONY: demo site test coverage gpu-test gpu-benchmarks
 
 demo: .venv/.installed
 	$(BIN)/python demo.py
@@ -20,6 +20,10 @@ test: site
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/pytest -n 2 --dist worksteal
+
+# Tracing is slow, most of all in Numba's compiler, so `test` first fills its cache.
+coverage: test
 	$(BIN)/pytest -n 2 --dist worksteal --cov
 
 # These two take $(PYTHON) as it is, with a CUDA build of torch, coface and pytest-xdist in it.

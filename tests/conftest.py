@@ -1,6 +1,5 @@
 import gc
 import os
-import sys
 from unittest import mock
 
 import pytest
@@ -56,33 +55,8 @@ def either_ops(request):
         yield
 
 
-def pytest_configure():
-    from numba.core import event
-
-    class Untraced(event.Listener):
-        """Spare Numba's compiler the tracing for coverage, which makes it far slower."""
-
-        tracers = []  # noqa: RUF012
-
-        def on_start(self, _):
-            self.tracers.append(sys.gettrace())
-            sys.settrace(None)
-
-        def on_end(self, _):
-            sys.settrace(self.tracers.pop())
-
-    event.register("numba:compile", Untraced())
-
-
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the tests that take long")
-
-
-def pytest_collection_modifyitems(items):
-    """Tracing is slow, so only the models' own tests and those marked "cover" are traced."""
-    for item in items:
-        if item.path.parent.name != "models" and {"cover", "no_cover"}.isdisjoint(item.keywords):
-            item.add_marker(pytest.mark.no_cover)
 
 
 def pytest_runtest_setup(item):

@@ -146,7 +146,6 @@ def test_the_plain_backend_agrees_and_keeps_to_its_device(name, preset, level):
     model.to("meta")(x.to("meta"), complex).sum().backward()
 
 
-@pytest.mark.no_cover  # It reaches no line of its own, and tracing is slow.
 @pytest.mark.usefixtures("plain_ops")
 @pytest.mark.parametrize("optimiser", ["adam", slow("muon")])
 @pytest.mark.parametrize("name", GENERAL)

@@ -140,7 +140,6 @@ def test_parity_of_outputs_and_gradients(file, level, backend):
 
 
 @needs_triton
-@pytest.mark.no_cover  # Tracing would slow the interpreter by half.
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("file", [file for file in FILES if "noisy" not in file])
 @SELDOM

@@ -158,7 +158,6 @@ def test_parity_of_outputs_and_gradients(file, level, backend):
 
 
 @needs_triton
-@pytest.mark.no_cover  # Tracing would slow the interpreter by half.
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("file", [f if f in ("gat", "cwn") else seldom(f) for f in FILES])
 def test_parity_on_triton_in_float32(file):

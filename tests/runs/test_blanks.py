@@ -101,7 +101,6 @@ def test_a_source_whose_demand_is_blank_takes_up_the_rest():
     assert_allclose(found["prediction"], flow, atol=1e-2)
 
 
-@pytest.mark.cover
 def test_a_measured_potential_and_another_flow_drive_the_flow():
     data, _ = pipes()
     flow, is_blank = 5 * B.T @ data["nodes"].height, data["edges"].flow.isna()
@@ -112,7 +111,6 @@ def test_a_measured_potential_and_another_flow_drive_the_flow():
     assert error(run.predict(data)["prediction"], flow) < 0.01 * flow.var()
 
 
-@pytest.mark.cover
 @pytest.mark.parametrize("model", ["hodge", "gcn", "biscnn"])
 def test_predictions_turn_with_their_edges_and_follow_the_known_flows(model):
     data, _ = pipes()
@@ -245,7 +243,6 @@ def simplices(rank):
     return data | {"edge_label" if rank else "y": y}, values
 
 
-@pytest.mark.cover
 @pytest.mark.parametrize(("model", "rank"), [*itertools.product(["hodge"], range(4)), ("auto", 3)])
 def test_values_on_any_rank_are_filled_in_from_their_neighbours(model, rank, monkeypatch):
     data, values = simplices(rank)
@@ -263,7 +260,6 @@ def test_values_on_any_rank_are_filled_in_from_their_neighbours(model, rank, mon
     )
 
 
-@pytest.mark.cover
 def test_a_value_between_two_others_leans_to_the_one_that_an_edge_ties_it_to():
     random = np.random.default_rng(0)
     is_open = random.random(199) < 0.7
@@ -300,7 +296,6 @@ def test_known_values_are_inputs_only_if_there_are_blanks_or_on_request():
         assert coface.prepare(data | change, "residual", **options).task.fills_blanks == expected
 
 
-@pytest.mark.cover
 def test_a_model_of_complete_flows_also_does_without_any_meter():
     data = pipes(blank=0)[0]
     flow = data["edges"]["flow"] = B.T @ np.tanh(data["nodes"].height)
@@ -317,7 +312,6 @@ def test_a_run_that_fills_blanks_starts_another():
     assert_allclose(second.predict(data)["prediction"], flow, atol=1e-2)
 
 
-@pytest.mark.cover
 def test_hodge_refuses_what_it_cannot_do(monkeypatch):
     data = pipes()[0]
     with pytest.raises(ValueError, match="Expected known values as inputs"):
@@ -332,7 +326,6 @@ def test_hodge_refuses_what_it_cannot_do(monkeypatch):
     assert coface.prepare(data, label="flow").experiment.model == "belief"
 
 
-@pytest.mark.cover
 def test_hodge_is_tuned_with_muon_though_it_validates_only_some_epochs():
     options = {
         "label": "flow",

@@ -120,7 +120,6 @@ def test_new_hyperedges_are_asked_about_unseen_and_predicted():
         coface.train(frames, "other", start_from=run, split=1, **options, progress=False)
 
 
-@pytest.mark.cover
 @pytest.mark.parametrize("task", ["kind", slow("rich"), "hyperedge-prediction", "whole"])
 def test_every_command_works_on_a_hypergraph(task, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(forest, "_TREES", 5)
@@ -191,7 +190,6 @@ def test_a_run_on_points_joins_new_points_alike(lifting, model, tmp_path):
     assert run.coding.layout.point_lifting == (lifting or "delaunay")
 
 
-@pytest.mark.cover
 def test_a_run_refuses_another_kind_of_data():
     graph, points = arrays(y=CLASSES), {"x": X, "pos": X[:, :2]}
     run = coface.train(graph, "run", "edgnn", **QUICK)

@@ -49,7 +49,6 @@ def test_the_signals_of_a_samples_edges_are_their_own():
         torch.testing.assert_close(batch.signed[1], unit * lengths)
 
 
-@pytest.mark.cover
 def test_a_large_graph_trains_on_samples_by_default_and_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(graphs_module, "_LARGE_GRAPH", 600)
     monkeypatch.setattr(defaults, "_SAMPLE_NODES", 4000)
@@ -113,7 +112,6 @@ def test_a_model_of_cells_gets_a_sample_of_a_rich_graph_and_says_so(tmp_path, mo
     assert kept.num_cells[1] == edges.shape[1]
 
 
-@pytest.mark.cover
 def test_edges_are_never_left_out_under_their_labels_or_for_an_ensemble(tmp_path):
     with pytest.raises(ValueError, match="auto keeps edges"):
         coface.train(arrays(y=CLASSES), tmp_path, "auto", edges_per_node=2)

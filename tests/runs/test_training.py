@@ -38,7 +38,6 @@ def prepared(data, task=None, **options):
     return split_and_code(graphs, infer_task(graphs, task), coface.Lifting(), **options)
 
 
-@pytest.mark.cover
 def test_tables_to_predictions_on_another_machine(tmp_path):
     graph = communities()
     truth = dict(graph.nodes(data="label"))

@@ -42,7 +42,6 @@ def board(run):
     return {member["name"]: member for member in run.metrics["members"]}
 
 
-@pytest.mark.cover
 def test_it_drops_the_weak_and_its_stored_scores_are_those_of_its_predictions():
     data = blocks(columns=70)
     run = coface.train(data, "run", **SHORT)
@@ -91,7 +90,6 @@ def test_without_features_the_known_labels_spread_also_to_a_copy_without_them():
         run.predict({"edge_index": copy["edge_index"], "num_nodes": 1500})
 
 
-@pytest.mark.cover
 def test_few_labels_are_dealt_into_folds_and_cells_are_credited(capsys):
     graphs = random_graphs(lambda graph: float(triangles(graph)) + 0.5, 120)
     run = coface.train(graphs, "run", **SHORT)
@@ -148,7 +146,6 @@ def test_a_member_that_diverges_is_left_out(monkeypatch):
         assert "sage" not in board(coface.train(blocks(), "run", **SHORT | {"epochs": 1}))
 
 
-@pytest.mark.cover
 def test_links_are_found_by_their_paths():
     edges = np.array(nx.watts_strogatz_graph(500, 8, 0.1, seed=0).edges).T
     graph = {"edge_index": edges, "x": np.random.default_rng(0).normal(size=(500, 50))}
@@ -160,7 +157,6 @@ def test_links_are_found_by_their_paths():
     assert len(run.embed(graph, top=1)) == len(run.predict(graph, top=1))
 
 
-@pytest.mark.cover
 @pytest.mark.parametrize("kind", ["edge", "row", "flow", "cell", "several", "tiny"])
 def test_every_kind_of_target_trains_predicts_and_is_explained(kind, monkeypatch):
     monkeypatch.setattr(coface.search.auto, "_SCARCE", 0)

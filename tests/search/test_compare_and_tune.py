@@ -68,7 +68,6 @@ def test_a_failed_model_costs_only_its_row(data):
     assert (found.ranking, len(found.problems)) == (["gcn"], 1)
 
 
-@pytest.mark.cover
 @pytest.mark.parametrize(
     ("models", "options", "cause"),
     [
@@ -116,7 +115,6 @@ def test_the_best_trial_becomes_the_run_and_more_trials_continue(data, capsys):
     assert command(*words, "--out", "direct") == command(*words, "--out", "t", "--seed", 1) == 1
 
 
-@pytest.mark.cover
 def test_a_backbone_of_your_own_has_a_space_and_yours_replaces_it(data):
     file_with(Path("own.py"), BACKBONE)
     space = {"hops": "5:9", "optimiser": "adam,adamw", "max_rank": [2, 99]}
@@ -128,7 +126,6 @@ def test_a_backbone_of_your_own_has_a_space_and_yours_replaces_it(data):
     assert 5 <= settings["hops"] <= 9
 
 
-@pytest.mark.cover
 @pytest.mark.parametrize("name", GENERAL)
 def test_both_ends_of_each_model_s_space_can_be_built(name):
     prepared = coface.prepare(arrays(y=CLASSES), name)

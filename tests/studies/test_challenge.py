@@ -180,7 +180,6 @@ def test_a_users_model_runs_and_a_failed_run_is_never_averaged_away(own_model, c
         coface.train(communities(), "c", "my_file:Narrow")
 
 
-@pytest.mark.cover
 def test_an_edited_model_is_another_experiment(own_model, tmp_path):
     coface.train(communities(), "run", "my_file:Net", epochs=1)
     (tmp_path / "my_file.py").write_text(OWN_MODEL + "# edited")
@@ -190,7 +189,6 @@ def test_an_edited_model_is_another_experiment(own_model, tmp_path):
         coface.train(communities(), "run", "my_file:Net", epochs=1)
 
 
-@pytest.mark.cover
 def test_a_run_folder_cannot_bring_its_own_code(own_model, tmp_path):
     (tmp_path / "run").mkdir()
     (tmp_path / "my_file.py").rename(tmp_path / "run" / "my_file.py")

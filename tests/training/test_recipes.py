@@ -52,7 +52,6 @@ def test_newton_schulz_keeps_the_singular_vectors_and_evens_their_values(shape):
     assert 0.6 < values.diagonal(0, 1, 2).min() <= values.max() < 1.3
 
 
-@pytest.mark.cover
 def test_muon_moves_weights_with_a_stored_gain_as_far_as_the_others():
     model = coface.configure("belief", layers=1).build(coface.Problem(features=3, outputs=4))
     layer, before = model.layers[0], copy.deepcopy(model.layers[0])
