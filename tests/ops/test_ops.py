@@ -101,6 +101,20 @@ def test_long_rows_go_through_a_kernel_piece_by_piece():
     )
 
 
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda x, y: x + y.tanh(),
+        lambda x, y: x + x * y,
+        lambda x, y: y - x,
+        lambda x, y: 2 * x + y,
+    ],
+)
+def test_the_gradient_of_the_first_argument_alone(formula):
+    x, y = torch.randn(5, 3).double().requires_grad_(), torch.randn(5, 3).double()
+    assert torch.autograd.gradcheck(ops.rowwise(formula), (x, y))
+
+
 def test_a_fused_formula_frees_its_inputs_in_the_backward_pass():
     x = torch.ones(4, 3, requires_grad=True) * 2
     loss, alive = ops.dropout(x, 0.5).sum(), weakref.ref(x)

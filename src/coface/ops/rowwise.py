@@ -139,6 +139,8 @@ class _Fused(Function):
     def backward(ctx: Any, *incoming: Tensor) -> Any:
         (fused, indices, rows, width), tensors = ctx.call, ctx.saved_tensors
         wanted, parts = ctx.needs_input_grad[1:], parts_for(rows * width)
+        if fused.passes_gradient and not any(wanted[1:]):
+            return None, incoming[0], *[None] * len(wanted[1:])
         needed = [(n, fused.slots[n].source, tensors[n]) for n, w in enumerate(wanted) if w]
         # Each thread sums into its own copy of a taken array; the copies must stay small.
         if parts > 1 and any(s == "taken" and parts * len(x) > 4 * rows for _, s, x in needed):

@@ -95,6 +95,8 @@ class Fusion:
         For each output, whether it has the full width or one column.
     whole_rows : bool
         Whether a kernel has to hold a row at once. If not, it goes through it piece by piece.
+    passes_gradient : bool
+        Whether the first argument's gradient is the output's own.
     """
 
     def __init__(self, formula: Trace, slots: tuple[Slot, ...]) -> None:
@@ -102,6 +104,7 @@ class Fusion:
         sample = formula(*(torch.ones(1, 1 + slot.wide) for slot in slots))
         self.wide = tuple(y.shape[1] == 2 for y in sample)
         self.whole_rows = not all(self.wide) or formula.reduces
+        self.passes_gradient = slots[0] == Slot("own", True) and formula.adds_to_first(len(slots))
         self._kernels: dict[Any, Kernel] = {}
 
     def run(self, parts: int, wanted: Wanted, rows: int, width: int, *arrays: Any) -> None:

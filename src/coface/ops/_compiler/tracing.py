@@ -39,6 +39,15 @@ class Trace:
         """Whether a step combines the entries of a row."""
         return any(step.method in _REDUCTIONS for step in self.steps)
 
+    def adds_to_first(self, arguments: int) -> bool:
+        """Say whether the one output is the first argument plus something that does not read it."""
+        first, last = _Result(0), arguments + len(self.steps) - 1
+        if not self.steps or self.outputs != (last,):
+            return False
+        read = [x for step in self.steps for x in (*step.operands, *dict(step.options).values())]
+        method, operands, _ = self.steps[-1]
+        return method == "__add__" and first in operands and read.count(first) == 1
+
     def __call__(self, *arguments: Any) -> tuple[Any, ...]:
         """Return the outputs."""
         results = list(arguments)
