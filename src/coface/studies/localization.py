@@ -83,9 +83,10 @@ class Localiser(Predictor):
         y = self.filters.filter(batch.inputs[1], self.shifts, batch.domain.segments(1))
         if self.gate is not None:
             y = y * (8 * self.gate(self.degrees))[:, None]
-        # The maximum over the edges, as an image one pixel wide: far faster than `max(0)`.
-        image = y.view(1, len(y), 1, -1).permute(0, 3, 1, 2)
-        return self.head(nn.functional.max_pool2d(image, (len(y), 1)).view(y.shape[1:]).relu())
+        # Pooling an image one pixel wide finds the top edges far sooner than `argmax(0)`.
+        image = y.detach().view(1, len(y), 1, -1).permute(0, 3, 1, 2)
+        _, top = nn.functional.max_pool2d(image, (len(y), 1), return_indices=True)
+        return self.head(y.gather(0, top.view(1, *y.shape[1:]))[0].relu())
 
 
 @dataclass(frozen=True, kw_only=True)
