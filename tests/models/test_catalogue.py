@@ -46,6 +46,7 @@ def random_batch(complex, problem):
     return batch
 
 
+@pytest.mark.usefixtures("either_ops")
 @pytest.mark.parametrize("level", ["node", "graph"])
 @pytest.mark.parametrize(("name", "preset"), PRESETS)
 def test_a_graph_alone_equals_the_graph_in_a_batch(name, preset, level):
@@ -224,7 +225,7 @@ def test_the_help_and_the_manual_list_the_catalogue(capsys, monkeypatch):
 
 
 @pytest.mark.usefixtures("plain_ops")
-@pytest.mark.parametrize("features", [3, 300])
+@pytest.mark.parametrize("features", [slow(3), 300])
 @pytest.mark.parametrize("name", GENERAL)
 def test_the_defaults_for_one_graph_train_with_muon(name, features):
     data = arrays(

@@ -39,6 +39,7 @@ def test_backbones_pass_the_public_checks(backbone, ranks, check):
     check(backbone(), 4, ranks=ranks)
 
 
+@pytest.mark.usefixtures("either_ops")
 @pytest.mark.parametrize("check", [check_relabelling, check_orientation])
 def test_signed_operators_suit_flows_and_nothing_else(check):
     check(BiSCNN(4, signed=True), 4, signed=True)
@@ -58,6 +59,7 @@ def test_the_checks_catch_a_leak(check):
         check(Leaky(), 4)
 
 
+@pytest.mark.usefixtures("either_ops")
 @pytest.mark.parametrize("shifts", ["pattern", "laplacian"])
 @pytest.mark.parametrize(("order", "upper"), [(0, True), (3, True), (2, False)])
 def test_the_ideal_channel_is_the_polynomial_filter(shifts, order, upper):
@@ -80,6 +82,7 @@ def test_order_zero_is_pointwise_even_on_a_noisy_channel():
     assert_close(model(x, links, links)[:1], model(x[:1], none, none))
 
 
+@pytest.mark.usefixtures("either_ops")
 def test_airtnn_reads_complexes_sparse_tensors_and_edge_indices():
     model, x = AirTNN(4, channel=IDEAL), torch.randn(12, 4)
     expected = model([None, x], WHEEL)[1]
@@ -120,6 +123,7 @@ def test_noise_follows_each_complexs_own_power(snr_db):
         assert (noise.var(1) * 10 ** (snr_db / 10)).tolist() == pytest.approx(powers, rel=0.03)
 
 
+@pytest.mark.usefixtures("either_ops")
 def test_gradients_flow_through_the_channel():
     def transmit(x):
         channel = Channel(snr_db=3, power_gradient=True, generator=torch.Generator().manual_seed(0))
@@ -128,6 +132,7 @@ def test_gradients_flow_through_the_channel():
     assert torch.autograd.gradcheck(transmit, torch.randn(12, 2).double().requires_grad_())
 
 
+@pytest.mark.usefixtures("either_ops")
 def test_biscnn_is_its_formula_at_any_rank_and_width():
     complex, widths = lifted(nx.complete_graph(5), max_rank=4), (2, 3, 4, 5)
     model = BiSCNN(widths, in_channels=3, layers=3, normalise=False, signed=True)
@@ -145,6 +150,7 @@ def test_biscnn_is_its_formula_at_any_rank_and_width():
         assert_close(list(model(xs, given, None)), expected, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.usefixtures("either_ops")
 @pytest.mark.parametrize("global_layers", [0, 2])
 def test_polynormer_in_pygs_form(global_layers):
     model = Polynormer(
@@ -162,6 +168,7 @@ def test_polynormer_in_pygs_form(global_layers):
     assert torch.equal(changed[8], output[8]) == (global_layers == 0)
 
 
+@pytest.mark.usefixtures("either_ops")
 @pytest.mark.parametrize(
     "call",
     [
@@ -206,6 +213,7 @@ def test_invalid_arguments_say_what_was_expected(call):
         call()
 
 
+@pytest.mark.usefixtures("either_ops")
 @pytest.mark.parametrize("classes", [2, 20, slow(200)])
 @pytest.mark.parametrize("raw_features", [True, False])
 def test_beliefs_stay_bounded_at_a_hub(classes, raw_features):

@@ -47,6 +47,7 @@ def test_binary_inference_on_bits_equals_the_float_path(signed, monkeypatch):
     assert products
 
 
+@pytest.mark.usefixtures("either_ops")
 @pytest.mark.parametrize("form", ["binary", "float"])
 def test_each_form_is_its_formula_with_the_straight_through_gradient(form):
     def sign(p):
@@ -141,6 +142,7 @@ def test_patience_starts_after_the_warm_up(tmp_path):
     assert (run.metrics["best_epoch"], run.metrics["epochs"]) == (7, 9)
 
 
+@pytest.mark.usefixtures("either_ops")
 def test_the_papers_polynormer_attends_to_each_node_itself():
     config = configure("polynormer", "minesweeper", width=8, warm_up=0)
     model, x = config.build(Problem(features=3, outputs=2)).eval(), torch.randn(9, 3)

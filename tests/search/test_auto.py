@@ -7,7 +7,7 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pytest
-from samples import CLASSES, EDGES, QUICK, X, arrays, command, random_graphs, triangles
+from samples import CLASSES, EDGES, QUICK, X, arrays, command, random_graphs, slow, triangles
 
 import coface
 from coface.data import split_and_code
@@ -157,7 +157,7 @@ def test_links_are_found_by_their_paths():
     assert len(run.embed(graph, top=1)) == len(run.predict(graph, top=1))
 
 
-@pytest.mark.parametrize("kind", ["edge", "row", "flow", "cell", "several", "tiny"])
+@pytest.mark.parametrize("kind", ["edge", "row", slow("flow"), "cell", "several", "tiny"])
 def test_every_kind_of_target_trains_predicts_and_is_explained(kind, monkeypatch):
     monkeypatch.setattr(coface.search.auto, "_SCARCE", 0)
     graph = nx.Graph(EDGES.T.tolist())

@@ -311,7 +311,7 @@ def test_inspect_counts_what_it_merged(tmp_path, capsys):
 @needs_data
 @pytest.mark.parametrize(
     ("model", "preset"),
-    [(m, p) if m in ("gcn", "airtnn") else slow(m, p) for m in GENERAL for p in MODELS[m].presets],
+    [(m, p) if m == "gcn" else slow(m, p) for m in GENERAL for p in MODELS[m].presets],
 )
 def test_every_model_trains_on_mutag(model, preset, tmp_path):
     options = ["--model", model, "--preset", preset, "--epochs", 8, "--threads", 1]

@@ -8,7 +8,7 @@ from samples import python
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps the memory through /proc")
-@pytest.mark.parametrize("files", [1500, pytest.param(10_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("files", [500, pytest.param(10_000, marks=pytest.mark.slow)])
 def test_damaged_files(files, tmp_path):
     done = python(Path(__file__).with_name("fuzz.py"), tmp_path, files)
     assert done.returncode == 0, done.stderr[-2000:]
