@@ -1,7 +1,6 @@
 #!/usr/bin/env bash
 # The grids behind docs/results/challenge.md. Usage: challenges.sh OUT [NAME ...]
 # Each grid continues if repeated. Its results.json and heatmaps are copied to benchmarks/results.
-# With benchmarks/unfinished as OUT, it goes on from the scores that are kept there.
 set -euo pipefail
 out=$1
 shift
