@@ -1,6 +1,7 @@
 """The models of tables, against scikit-learn and the dense formula."""
 
 from collections import Counter
+from itertools import combinations
 
 import networkx as nx
 import numpy as np
@@ -11,11 +12,12 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.preprocessing import normalize
 
 from coface import Complex
+from coface.complexes import from_hyperedges
 from coface.data.matrices import packed
 from coface.models.tables import kernel
 from coface.models.tables.forest import Forest
 from coface.models.tables.kernel import KernelRidge
-from coface.models.tables.paths import path_statistics
+from coface.models.tables.paths import overlap_statistics, path_statistics
 from coface.models.tables.propagation import labels_around
 from coface.models.tables.smoothing import Smoothing
 from coface.models.tables.subtrees import Subtrees
@@ -88,6 +90,18 @@ def test_paths_agree_with_networkx():
     threes = [sum(len(p) == 4 for p in nx.all_simple_paths(graph, *pair, 3)) for pair in pairs[:60]]
     assert found[:60, 3].tolist() == threes
     assert found[:, 0].tolist() == [(links @ links)[pair] for pair in pairs]
+
+
+def test_overlaps_agree_with_counting_sets():
+    random = np.random.default_rng(0)
+    known, asked = ([set(random.choice(9, n, False)) for n in (2, 3, 3, 5, 6)] for _ in range(2))
+    hypergraph, sets = (from_hyperedges([sorted(s) for s in x], 9) for x in (known, asked))
+    for found, members in zip(overlap_statistics(hypergraph, sets.members), asked, strict=True):
+        most = max(len(members & edge) for edge in known)
+        holding = [[e for e in known if {*pair} <= e] for pair in combinations(members, 2)]
+        shared = np.mean([len(edges) for edges in holding])
+        weighted = np.mean([sum(1 / len(edge) for edge in edges) for edges in holding])
+        assert found == pytest.approx([len(members), most / len(members), most, shared, weighted])
 
 
 def test_numbered_subtrees_give_the_optimal_assignment_kernel_of_networkx_s_hashes():

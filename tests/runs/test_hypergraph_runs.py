@@ -120,7 +120,7 @@ def test_new_hyperedges_are_asked_about_unseen_and_predicted():
         coface.train(frames, "other", start_from=run, split=1, **options, progress=False)
 
 
-@pytest.mark.parametrize("task", ["kind", slow("rich"), slow("hyperedge-prediction"), "whole"])
+@pytest.mark.parametrize("task", ["kind", slow("rich"), "hyperedge-prediction", "whole"])
 def test_every_command_works_on_a_hypergraph(task, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(forest, "_TREES", 5)
     frames = teams(60, 30)
