@@ -4,7 +4,7 @@ import re
 import sys
 
 import pytest
-from samples import SELDOM, python
+from samples import python, slow
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="torch has GNU OpenMP on Linux only")
@@ -12,8 +12,8 @@ from samples import SELDOM, python
     ("chosen", "spins"),
     [
         ({}, "10000"),
-        pytest.param({"OMP_WAIT_POLICY": "passive"}, "0", marks=SELDOM),
-        pytest.param({"GOMP_SPINCOUNT": "7"}, "7", marks=SELDOM),
+        slow({"OMP_WAIT_POLICY": "passive"}, "0"),
+        slow({"GOMP_SPINCOUNT": "7"}, "7"),
     ],
 )
 def test_waiting_threads_soon_sleep_unless_the_user_has_chosen(chosen, spins):
